@@ -1,0 +1,62 @@
+// Package gate turns counts from the two arms of a release into verdicts. It does no I/O.
+package gate
+
+// Verdict is what a gate makes of the evidence so far.
+type Verdict string
+
+// The verdicts. Missing evidence is neither of the other two.
+const (
+	Pass       Verdict = "pass"
+	Fail       Verdict = "fail"
+	NoEvidence Verdict = "not-enough-evidence"
+)
+
+// Action is what happens when a gate fails.
+type Action string
+
+// The actions.
+const (
+	Rollback Action = "rollback"
+	Pause    Action = "pause"
+	Notify   Action = "notify"
+)
+
+// Tier separates gates that weigh evidence from rules that act on a few events.
+type Tier string
+
+// The tiers.
+const (
+	Statistical Tier = "statistical"
+	Instant     Tier = "instant"
+)
+
+// Counts is a raw numerator and denominator for one arm.
+type Counts struct {
+	Bad   int64 `json:"bad"`
+	Total int64 `json:"total"`
+}
+
+// Report is one gate's verdict with the figures behind it.
+type Report struct {
+	Name     string  `json:"name"`
+	Tier     Tier    `json:"tier"`
+	Action   Action  `json:"action"`
+	Verdict  Verdict `json:"verdict"`
+	Canary   Counts  `json:"canary"`
+	Baseline Counts  `json:"baseline"`
+	// The gate fails when Evidence reaches Threshold. Both are finite.
+	Evidence  float64 `json:"evidence"`
+	Threshold float64 `json:"threshold"`
+	// Detail says what fired, what is missing, or what a pass rules out.
+	Detail string `json:"detail,omitempty"`
+}
+
+// Traffic is what one arm has served since the release began.
+type Traffic struct {
+	Requests int64 `json:"requests"`
+	Errors   int64 `json:"errors"`
+	// Recent latency quantiles, in milliseconds.
+	P50 float64 `json:"p50Ms"`
+	P95 float64 `json:"p95Ms"`
+	P99 float64 `json:"p99Ms"`
+}

@@ -1,0 +1,85 @@
+package release
+
+import (
+	"time"
+
+	"sluice/internal/timespan"
+)
+
+// Plan is the schedule of a release.
+type Plan struct {
+	Name  string `json:"name,omitempty" koanf:"-"`
+	Steps []Step `json:"steps" koanf:"steps"`
+	// MinRequests is how many good responses the canary must serve in each step. An explicit 0 lets
+	// a step pass without traffic.
+	MinRequests *int64 `json:"minRequests,omitempty" koanf:"min_requests"`
+	// MaxWait is how long a step waits for evidence beyond its bake time.
+	MaxWait timespan.Duration `json:"maxWait,omitempty" koanf:"max_wait"`
+	// PauseIfInconclusive asks an operator, rather than ending the release, when MaxWait runs out.
+	PauseIfInconclusive bool `json:"pauseIfInconclusive,omitempty" koanf:"pause_if_inconclusive"`
+	// Hold is the time at 100% before the commit, with the baseline idle.
+	Hold  *timespan.Duration `json:"hold,omitempty" koanf:"hold"`
+	Hooks Hooks              `json:"hooks,omitzero" koanf:"hooks"`
+}
+
+// Step gives the canary a share of traffic for a time.
+type Step struct {
+	Percent float64           `json:"percent" koanf:"percent"`
+	Bake    timespan.Duration `json:"bake" koanf:"bake"`
+	// Approval makes the release wait for an operator after this step has passed.
+	Approval bool `json:"approval,omitempty" koanf:"approval"`
+}
+
+// Hooks names the server's configured hooks to run at each point.
+type Hooks struct {
+	Smoke           []string `json:"smoke,omitempty" koanf:"smoke"`
+	Load            []string `json:"load,omitempty" koanf:"load"`
+	BeforePromotion []string `json:"beforePromotion,omitempty" koanf:"before_promotion"`
+}
+
+// The values that a plan leaves out.
+const (
+	DefaultMinRequests = 300
+	DefaultMaxWait     = time.Hour
+	DefaultHold        = time.Minute
+)
+
+// Required is the number of good responses that each step needs.
+func (p Plan) Required() int64 {
+	if p.MinRequests == nil {
+		return DefaultMinRequests
+	}
+	return *p.MinRequests
+}
+
+// HoldTime is the time at 100% before the commit.
+func (p Plan) HoldTime() time.Duration {
+	if p.Hold == nil {
+		return DefaultHold
+	}
+	return p.Hold.Std()
+}
+
+// BakeTime is the sum of the steps' bakes.
+func (p Plan) BakeTime() (total time.Duration) {
+	for _, step := range p.Steps {
+		total += step.Bake.Std()
+	}
+	return total
+}
+
+// DefaultPlan names the plan of a service that chooses none.
+const DefaultPlan = "default"
+
+// BuiltinPlans returns the plans that need no configuration.
+func BuiltinPlans() map[string]Plan {
+	const minute = timespan.Duration(time.Minute)
+	return map[string]Plan{
+		DefaultPlan: {Steps: []Step{{Percent: 10, Bake: 15 * minute}}},
+		"progressive": {Steps: []Step{
+			{Percent: 5, Bake: 5 * minute}, {Percent: 25, Bake: 5 * minute}, {Percent: 50, Bake: 5 * minute},
+		}},
+		"low-traffic": {Steps: []Step{{Percent: 50, Bake: 15 * minute, Approval: true}}, MinRequests: new(int64(0))},
+		"blue-green":  {MinRequests: new(int64(0)), Hold: new(15 * minute)},
+	}
+}

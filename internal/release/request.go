@@ -1,0 +1,149 @@
+// Package release is the vocabulary that every part of Sluice shares. It does no I/O.
+package release
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Limits on what a caller may send.
+const (
+	MaxText      = 1000 // bytes in a reason, actor, image or ref
+	MaxVariables = 64
+	MaxValue     = 4096 // bytes in a variable's value
+)
+
+// IfBusy is what a request does when its service has another release running.
+type IfBusy string
+
+// The choices. Wait is the default.
+const (
+	Wait    IfBusy = "wait"
+	Fail    IfBusy = "fail"
+	Replace IfBusy = "replace"
+)
+
+// Migration is what a release declares about its schema changes.
+type Migration string
+
+// The declarations.
+const (
+	Compatible Migration = "compatible"
+	Breaking   Migration = "breaking"
+)
+
+// Request asks for a release. It is the Release workflow's input.
+type Request struct {
+	Service string `json:"service"`
+	// Image may be empty when only variables change.
+	Image   string            `json:"image,omitempty"`
+	Version string            `json:"version,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+	Plan    string            `json:"plan,omitempty"`
+	// Ref is the branch, tag or commit of the GitHub deployment.
+	Ref string `json:"ref,omitempty"`
+	// Repository is owner/name, for a service whose configuration names none.
+	Repository string `json:"repository,omitempty"`
+	// DeploymentID is the pipeline's own GitHub deployment, if it has made one.
+	DeploymentID int64     `json:"deploymentId,omitempty"`
+	Migration    Migration `json:"migration,omitempty"`
+	IfBusy       IfBusy    `json:"ifBusy,omitempty"`
+	// Rollback brings back the previous version, in place of Image and Env.
+	Rollback bool `json:"rollback,omitempty"`
+	// NoBlock leaves the version that a rollback removes unblocked.
+	NoBlock bool   `json:"noBlock,omitempty"`
+	Actor   string `json:"actor,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+var (
+	namePattern       = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]*$`)
+	variablePattern   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
+	repositoryPattern = regexp.MustCompile(`^[\w-]{1,100}/[\w.-]*[\w-][\w.-]*$`)
+)
+
+// MaxName leaves room for Docker's longest tag and a short ID after it.
+const MaxName = 160
+
+// CheckName refuses a service, version or plan name that would not be safe in a URL, label or header.
+func CheckName(kind, name string) error {
+	if len(name) > MaxName || !namePattern.MatchString(name) {
+		return fmt.Errorf("%s name %.60q is not valid: use 1 to %d letters, digits, dots, dashes, pluses and underscores, starting with a letter or digit", kind, name, MaxName)
+	}
+	return nil
+}
+
+func checkText(kind, text string, limit int) error {
+	if len(text) > limit {
+		return fmt.Errorf("%s is %d bytes long; the limit is %d", kind, len(text), limit)
+	}
+	if strings.ContainsRune(text, 0) {
+		return fmt.Errorf("%s holds a NUL character", kind)
+	}
+	return nil
+}
+
+// Validate checks the request's form. Whether the service permits it is a matter for preflight.
+func (r Request) Validate() error {
+	errs := []error{
+		CheckName("service", r.Service), checkText("image", r.Image, MaxText), checkText("ref", r.Ref, MaxText),
+		checkText("actor", r.Actor, MaxText), checkText("reason", r.Reason, MaxText), checkVariables(r.Env),
+	}
+	if r.Version != "" {
+		errs = append(errs, CheckName("version", r.Version))
+	}
+	if r.Plan != "" {
+		errs = append(errs, CheckName("plan", r.Plan))
+	}
+	if r.Repository != "" && (len(r.Repository) > MaxText || !repositoryPattern.MatchString(r.Repository)) {
+		errs = append(errs, fmt.Errorf("repository %.60q is not of the form owner/name", r.Repository))
+	}
+	if m := r.Migration; m != "" && m != Compatible && m != Breaking {
+		errs = append(errs, fmt.Errorf("migration %.60q is neither compatible nor breaking", m))
+	}
+	if b := r.IfBusy; b != "" && b != Wait && b != Fail && b != Replace {
+		errs = append(errs, fmt.Errorf("if-busy %.60q is not wait, fail or replace", b))
+	}
+	switch changes := r.Image != "" || len(r.Env) > 0; {
+	case r.Rollback && (changes || r.Version != "" || r.Plan != ""):
+		errs = append(errs, errors.New("a rollback takes no image, variables, version or plan"))
+	case !r.Rollback && !changes:
+		errs = append(errs, errors.New("nothing to release: give an image, or a variable to change"))
+	}
+	return errors.Join(errs...)
+}
+
+func checkVariables(env map[string]string) error {
+	if len(env) > MaxVariables {
+		return fmt.Errorf("%d variables are given; the limit is %d", len(env), MaxVariables)
+	}
+	for name, value := range env {
+		if len(name) > MaxName || !variablePattern.MatchString(name) {
+			return fmt.Errorf("%.60q is not a valid variable name", name)
+		}
+		if err := checkText("variable "+name, value, MaxValue); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WorkflowID is the same for identical requests, so that Temporal attaches a retry to the first.
+func (r Request) WorkflowID() string {
+	r.Actor, r.Reason, r.IfBusy, r.DeploymentID = "", "", "", 0
+	encoded, _ := json.Marshal(r) // strings and numbers always encode
+	return r.Service + "/" + shortHash(encoded)
+}
+
+// ID names the release that a workflow run carries out.
+func ID(runID string) string { return "r" + shortHash([]byte(runID)) }
+
+func shortHash(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:6])
+}

@@ -1,0 +1,68 @@
+package release
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Version is something that a service can run: image content, and the variables that releases changed.
+type Version struct {
+	Name string `json:"name"`
+	// Image is the reference as it was given, and ImageID the content it stood for then.
+	Image   string `json:"image"`
+	ImageID string `json:"imageId"`
+	// Digest is a reference by which any host can pull the same content, if the image came from a registry.
+	Digest string            `json:"digest,omitempty"`
+	Env    map[string]string `json:"env,omitempty"`
+	// Named is set when the caller chose Name, which a block then matches too.
+	Named bool `json:"named,omitempty"`
+	// Key is the value of the service's block key, if it differs from the baseline's.
+	Key string `json:"key,omitempty"`
+}
+
+// Identity is equal for equal content and variables, under any tag.
+func (v Version) Identity() string {
+	if len(v.Env) == 0 {
+		return v.ImageID
+	}
+	env, _ := json.Marshal(v.Env) // strings always encode, in key order
+	return v.ImageID + "+" + shortHash(env)
+}
+
+// ShortID tells apart versions that share a tag.
+func (v Version) ShortID() string {
+	if len(v.Env) > 0 {
+		return shortHash([]byte(v.Identity()))[:8]
+	}
+	return fmt.Sprintf("%.8s", strings.TrimPrefix(v.ImageID, "sha256:"))
+}
+
+// Block keeps a version from being released again.
+type Block struct {
+	Service string    `json:"service"`
+	Version Version   `json:"version"`
+	Reason  string    `json:"reason"`
+	Release string    `json:"release,omitempty"`
+	Actor   string    `json:"actor,omitempty"`
+	At      time.Time `json:"at"`
+}
+
+// Matches reports whether the block covers v.
+func (b Block) Matches(v Version) bool {
+	blocked := b.Version
+	return blocked.ImageID != "" && blocked.Identity() == v.Identity() ||
+		blocked.Named && blocked.Name == v.Name ||
+		blocked.Key != "" && blocked.Key == v.Key
+}
+
+// Refusal tells a caller why v is blocked, and the way out.
+func (b Block) Refusal(v Version) string {
+	as := ""
+	if v.Name != b.Version.Name {
+		as = " as " + b.Version.Name
+	}
+	return fmt.Sprintf("%s %s is blocked%s since %s: %s. To retry: sluice unblock %s %s",
+		b.Service, v.Name, as, b.At.UTC().Format("2 January 2006"), strings.TrimSuffix(b.Reason, "."), b.Service, b.Version.Name)
+}
