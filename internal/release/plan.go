@@ -1,6 +1,7 @@
 package release
 
 import (
+	"slices"
 	"time"
 
 	"sluice/internal/timespan"
@@ -82,4 +83,58 @@ func BuiltinPlans() map[string]Plan {
 		"low-traffic": {Steps: []Step{{Percent: 50, Bake: 15 * minute, Approval: true}}, MinRequests: new(int64(0))},
 		"blue-green":  {MinRequests: new(int64(0)), Hold: new(15 * minute)},
 	}
+}
+
+// MinPercent is the smallest share that a step may give the canary.
+const MinPercent = 0.1
+
+// NeedsApproval reports whether any step waits for an operator.
+func (p Plan) NeedsApproval() bool {
+	return slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Approval })
+}
+
+// comparedTime is how long the plan bakes with both arms serving.
+func (p Plan) comparedTime() (total time.Duration) {
+	for _, step := range p.Steps {
+		if step.Percent < 100 {
+			total += step.Bake.Std()
+		}
+	}
+	return total
+}
+
+// WeakerThan names a safeguard of other that p lacks, or returns "".
+func (p Plan) WeakerThan(other Plan) string {
+	switch {
+	case len(other.Steps) > 0 && (len(p.Steps) == 0 || p.Steps[0].Percent > other.Steps[0].Percent):
+		return "it starts with more traffic"
+	case p.comparedTime() < other.comparedTime() || p.BakeTime() < other.BakeTime():
+		return "it bakes for less time"
+	case p.BakeTime()+p.HoldTime() < other.BakeTime()+other.HoldTime():
+		return "it commits sooner"
+	case p.Required() < other.Required():
+		return "it needs fewer requests"
+	case other.NeedsApproval() && !p.NeedsApproval():
+		return "it needs no approval"
+	case len(p.Hooks.With(other.Hooks).All()) > len(p.Hooks.With(Hooks{}).All()):
+		return "it leaves out a hook"
+	}
+	return ""
+}
+
+// All lists the hooks of every point.
+func (h Hooks) All() []string { return slices.Concat(h.Smoke, h.Load, h.BeforePromotion) }
+
+// With returns the hooks of both, each once.
+func (h Hooks) With(more Hooks) Hooks {
+	return Hooks{union(h.Smoke, more.Smoke), union(h.Load, more.Load), union(h.BeforePromotion, more.BeforePromotion)}
+}
+
+func union(a, b []string) (all []string) {
+	for _, name := range slices.Concat(a, b) {
+		if !slices.Contains(all, name) {
+			all = append(all, name)
+		}
+	}
+	return all
 }

@@ -1,0 +1,81 @@
+package auth
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+// rereadAfter bounds how long a token outlives the replacement of its file.
+const rereadAfter = time.Second
+
+// Store holds the hashes of the accepted tokens.
+type Store struct {
+	mu         sync.Mutex
+	tokens     []Token
+	principals []Principal
+	readAt     time.Time
+}
+
+// NewStore reads every token.
+func NewStore(tokens []Token) (*Store, error) {
+	s := &Store{}
+	return s, s.Replace(tokens)
+}
+
+// Replace swaps the accepted tokens. On an error the old ones stay.
+func (s *Store) Replace(tokens []Token) error {
+	principals, err := read(tokens)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tokens, s.principals, s.readAt = tokens, principals, time.Now()
+	return nil
+}
+
+func read(tokens []Token) (principals []Principal, errs error) {
+	for _, t := range tokens {
+		digest, err := t.digest()
+		if err != nil {
+			errs = errors.Join(errs, fmt.Errorf("token %q: %w", t.Name, err))
+			continue
+		}
+		principals = append(principals, Principal{t.Name, t.Scopes, t.Services, digest})
+	}
+	return principals, errs
+}
+
+// Principals lists the holders of the tokens that are valid now.
+func (s *Store) Principals() []Principal {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.readAt) > rereadAfter {
+		before := len(s.principals)
+		var err error
+		if s.principals, err = read(s.tokens); len(s.principals) < before {
+			slog.Warn("a token that cannot be read is no longer accepted", "error", err)
+		}
+		s.readAt = time.Now()
+	}
+	return s.principals
+}
+
+// Authenticate checks the value of an Authorization header. Its error is a *Denial.
+func (s *Store) Authenticate(authorization string) (Principal, error) {
+	scheme, value, _ := strings.Cut(authorization, " ")
+	given := sha256.Sum256([]byte(strings.TrimSpace(value)))
+	for _, p := range s.Principals() {
+		if subtle.ConstantTimeCompare(given[:], p.Digest[:]) == 1 && strings.EqualFold(scheme, "Bearer") {
+			return p, nil
+		}
+	}
+	return Principal{}, &Denial{http.StatusUnauthorized, "the token is missing or not valid: send Authorization: Bearer TOKEN"}
+}
