@@ -63,7 +63,7 @@ func (o Outcome) ExitCode() int {
 	}
 }
 
-// Release is the ledger's record of one request, and the reply to the status query.
+// Release is the ledger's record of one request.
 type Release struct {
 	ID         string  `json:"id"`
 	WorkflowID string  `json:"workflowId"`
@@ -75,9 +75,11 @@ type Release struct {
 	Progress  Progress  `json:"progress,omitzero"`
 	// CanaryLog is the last lines that a stopped canary wrote, with its variables' values masked.
 	CanaryLog string `json:"canaryLog,omitempty"`
+	// Replaced is the release whose version this one's promotion took the place of.
+	Replaced string `json:"replaced,omitempty"`
 }
 
-// Status is the part of a release that its workflow decides.
+// Status is the part of a release that its workflow decides, and the reply to the status query.
 type Status struct {
 	Service  string  `json:"service"`
 	Phase    Phase   `json:"phase"`

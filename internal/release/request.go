@@ -2,12 +2,15 @@
 package release
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -146,4 +149,22 @@ func ID(runID string) string { return "r" + shortHash([]byte(runID)) }
 func shortHash(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:6])
+}
+
+// Replaces reports whether the request takes over from a running release.
+func (r Request) Replaces() bool { return r.Rollback || r.IfBusy == Replace }
+
+// Summary names the request in a line.
+func (r Request) Summary() string {
+	if r.Rollback {
+		return "rollback of " + r.Service
+	}
+	parts := []string{"release of " + r.Service}
+	if target := cmp.Or(r.Version, r.Image); target != "" {
+		parts = append(parts, target)
+	}
+	if len(r.Env) > 0 {
+		parts = append(parts, "with new "+strings.Join(slices.Sorted(maps.Keys(r.Env)), ", "))
+	}
+	return strings.Join(parts, " ")
 }

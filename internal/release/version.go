@@ -16,8 +16,8 @@ type Version struct {
 	// Digest is a reference by which any host can pull the same content, if the image came from a registry.
 	Digest string            `json:"digest,omitempty"`
 	Env    map[string]string `json:"env,omitempty"`
-	// Named is set when the caller chose Name, which a block then matches too.
-	Named bool `json:"named,omitempty"`
+	// Given is the name that the caller chose, if any. A block matches it too.
+	Given string `json:"given,omitempty"`
 	// Key is the value of the service's block key, if it differs from the baseline's.
 	Key string `json:"key,omitempty"`
 }
@@ -39,6 +39,9 @@ func (v Version) ShortID() string {
 	return fmt.Sprintf("%.8s", strings.TrimPrefix(v.ImageID, "sha256:"))
 }
 
+// NameWithID is the name of a version whose plain name is taken.
+func (v Version) NameWithID() string { return fmt.Sprintf("%.*s-%s", MaxName-9, v.Name, v.ShortID()) }
+
 // Block keeps a version from being released again.
 type Block struct {
 	Service string    `json:"service"`
@@ -53,7 +56,7 @@ type Block struct {
 func (b Block) Matches(v Version) bool {
 	blocked := b.Version
 	return blocked.ImageID != "" && blocked.Identity() == v.Identity() ||
-		blocked.Named && blocked.Name == v.Name ||
+		blocked.Given != "" && (blocked.Given == v.Given || blocked.Given == v.Name) ||
 		blocked.Key != "" && blocked.Key == v.Key
 }
 

@@ -1,0 +1,146 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"sluice/internal/release"
+)
+
+const selectReleases = `SELECT id, service, workflow_id, run_id, request, phase, outcome, reason, baseline, canary, plan,
+	step, percent, started_at, ended_at, progress, canary_log, replaced FROM releases `
+
+func releaseColumns(r *release.Release) []any {
+	return []any{
+		&r.ID, &r.Service, &r.WorkflowID, &r.RunID, asJSON(&r.Request), &r.Phase, &r.Outcome, &r.Reason,
+		asJSON(&r.Baseline), asJSON(&r.Canary), asJSON(&r.Plan), &r.Step, &r.Percent,
+		timeColumn{&r.StartedAt}, timeColumn{&r.EndedAt}, asJSON(&r.Progress), &r.CanaryLog, &r.Replaced,
+	}
+}
+
+// Open records the release that a workflow run carries out, unless it is recorded already.
+func (l *Ledger) Open(ctx context.Context, workflowID, runID string, req release.Request) (release.Release, error) {
+	id := release.ID(runID)
+	err := l.change(ctx, req.Service, func(c change) error {
+		_, err := exec(ctx, c, `INSERT INTO releases (id, service, workflow_id, run_id, request, phase, started_at, preview)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING`,
+			id, req.Service, text(workflowID), runID, asJSON(&req), release.Queued, now(), rand.Text())
+		if err != nil {
+			return err
+		}
+		return l.addEvent(ctx, c, id, "queued", release.Event{Kind: release.EventQueued, Message: req.Summary() + " is queued", Actor: req.Actor})
+	})
+	if err != nil {
+		return release.Release{}, err
+	}
+	return l.Release(ctx, id)
+}
+
+// Release reads one release.
+func (l *Ledger) Release(ctx context.Context, id string) (release.Release, error) {
+	r, err := one(ctx, l.reads, releaseColumns, selectReleases+`WHERE id = $1`, text(id))
+	if err != nil {
+		return r, fmt.Errorf("release %.60q: %w", id, err)
+	}
+	return r, nil
+}
+
+// Filter narrows History.
+type Filter struct {
+	// Services, if any, are the only ones listed.
+	Services []string
+	// Before, if set, continues a listing from the start time of its last release.
+	Before time.Time
+	// Limit is 20 if unset.
+	Limit int
+}
+
+// History lists releases, newest first.
+func (l *Ledger) History(ctx context.Context, f Filter) ([]release.Release, error) {
+	args := []any{int64(math.MaxInt64), cmp.Or(f.Limit, 20)}
+	if !f.Before.IsZero() {
+		args[0] = f.Before.UnixMicro()
+	}
+	where := `WHERE started_at < $1`
+	if len(f.Services) > 0 {
+		marks := make([]string, len(f.Services))
+		for i, service := range f.Services {
+			args = append(args, text(service))
+			marks[i] = fmt.Sprintf("$%d", len(args))
+		}
+		where += ` AND service IN (` + strings.Join(marks, ", ") + `)`
+	}
+	return all(ctx, l.reads, releaseColumns, selectReleases+where+` ORDER BY started_at DESC LIMIT $2`, args...)
+}
+
+// Unfinished lists the running and queued releases of a service, or of all if it is "", oldest first.
+// Current returns the one that signals are meant for.
+func (l *Ledger) Unfinished(ctx context.Context, service string) ([]release.Release, error) {
+	if service == "" {
+		return all(ctx, l.reads, releaseColumns, selectReleases+`WHERE ended_at = 0 ORDER BY service, started_at`)
+	}
+	return all(ctx, l.reads, releaseColumns, selectReleases+`WHERE ended_at = 0 AND service = $1 ORDER BY started_at`, text(service))
+}
+
+// Current returns the release that holds a service, or else the first in its queue.
+func (l *Ledger) Current(ctx context.Context, service string) (release.Release, error) {
+	r, err := one(ctx, l.reads, releaseColumns, selectReleases+`WHERE ended_at = 0 AND service = $1
+		ORDER BY id = (SELECT holder FROM services WHERE name = $1) DESC, started_at LIMIT 1`, text(service))
+	if err != nil {
+		return r, fmt.Errorf("running release of %.60q: %w", service, err)
+	}
+	return r, nil
+}
+
+// Latest lists each service's newest release.
+func (l *Ledger) Latest(ctx context.Context) ([]release.Release, error) {
+	return all(ctx, l.reads, releaseColumns, selectReleases+`WHERE id IN
+		(SELECT (SELECT id FROM releases WHERE service = services.name ORDER BY started_at DESC LIMIT 1) FROM services)`)
+}
+
+// Resolve stores what preflight has settled. Later activities trust only this, not their input.
+func (l *Ledger) Resolve(ctx context.Context, id string, s release.Status) error {
+	return l.change(ctx, s.Service, func(c change) error {
+		if err := c.rememberVersion(ctx, s.Canary); err != nil {
+			return err
+		}
+		_, err := exec(ctx, c, `UPDATE releases SET baseline = $2, canary = $3, plan = $4 WHERE id = $1 AND ended_at = 0`,
+			id, asJSON(&s.Baseline), asJSON(&s.Canary), asJSON(&s.Plan))
+		return err
+	})
+}
+
+// End closes a release with its last event, and frees the service. Only the first ending counts.
+func (l *Ledger) End(ctx context.Context, r release.Release, outcome release.Outcome, reason, actor string) error {
+	percent := 0.0
+	if outcome == release.Promoted {
+		percent = 100
+	}
+	return l.change(ctx, r.Service, func(c change) error {
+		ended, err := exec(ctx, c, `UPDATE releases SET phase = $2, outcome = $3, reason = $4, percent = $5, ended_at = $6, checkpoint = '{}'
+			WHERE id = $1 AND ended_at = 0`, r.ID, release.Ended, outcome, text(reason), percent, now())
+		if err != nil || !ended {
+			return err
+		}
+		if _, err := exec(ctx, c, `UPDATE services SET holder = '', holder_run = '' WHERE name = $1 AND holder = $2`, r.Service, r.ID); err != nil {
+			return err
+		}
+		return l.addEvent(ctx, c, r.ID, "ended", release.Event{Kind: release.EventEnded, Message: string(outcome) + ": " + reason, Actor: actor, Percent: percent})
+	})
+}
+
+// SaveLog keeps a canary's last lines. A retry, which finds the container gone, leaves them alone.
+func (l *Ledger) SaveLog(ctx context.Context, id, log string) error {
+	_, err := exec(ctx, l.writes, `UPDATE releases SET canary_log = $2 WHERE id = $1 AND canary_log = ''`, id, text(log))
+	return err
+}
+
+// PreviewSecret returns the value of X-Sluice-Preview that reaches a release's canary.
+func (l *Ledger) PreviewSecret(ctx context.Context, id string) (string, error) {
+	return one(ctx, l.reads, scalar[string], `SELECT preview FROM releases WHERE id = $1`, id)
+}
