@@ -1,6 +1,8 @@
 // Package gate turns counts from the two arms of a release into verdicts. It does no I/O.
 package gate
 
+import "fmt"
+
 // Verdict is what a gate makes of the evidence so far.
 type Verdict string
 
@@ -36,6 +38,25 @@ type Counts struct {
 	Total int64 `json:"total"`
 }
 
+// Add returns the sum of two counts.
+func (c Counts) Add(o Counts) Counts { return Counts{c.Bad + o.Bad, c.Total + o.Total} }
+
+// Sub returns what has been counted since an earlier reading.
+func (c Counts) Sub(earlier Counts) Counts {
+	return Counts{c.Bad - earlier.Bad, c.Total - earlier.Total}
+}
+
+// Rate is the share that was bad, or 0 of nothing.
+func (c Counts) Rate() float64 {
+	if c.Total <= 0 {
+		return 0
+	}
+	return min(1, float64(c.Bad)/float64(c.Total))
+}
+
+// String gives the raw figures: "9/212".
+func (c Counts) String() string { return fmt.Sprintf("%d/%d", c.Bad, c.Total) }
+
 // Report is one gate's verdict with the figures behind it.
 type Report struct {
 	Name     string  `json:"name"`
@@ -49,6 +70,8 @@ type Report struct {
 	Threshold float64 `json:"threshold"`
 	// Detail says what fired, what is missing, or what a pass rules out.
 	Detail string `json:"detail,omitempty"`
+	// Idle marks a NoEvidence that comes only from a lack of traffic, so another gateway can answer instead.
+	Idle bool `json:"idle,omitempty"`
 }
 
 // Traffic is what one arm has served since the release began.

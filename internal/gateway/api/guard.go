@@ -82,4 +82,6 @@ type GuardStatus struct {
 	FellBack bool `json:"fellBack,omitempty"`
 	// BaselineDown is set while no baseline instance can serve, so that nothing automatic stops the canary.
 	BaselineDown bool `json:"baselineDown,omitempty"`
+	// Pool is this gateway's part of each comparison that Combine weighs across gateways, by gate name.
+	Pool map[string]gate.Contribution `json:"pool,omitempty"`
 }

@@ -1,0 +1,101 @@
+package api
+
+import (
+	"fmt"
+	"slices"
+
+	"sluice/internal/gate"
+)
+
+// severity orders the states. A release is committed only once every gateway is.
+var severity = []GuardState{Committed, Watching, Suspended, Lapsed, Tripped}
+
+// Combine returns the view over all of a release's gateways. A gate may fail on their pooled
+// evidence though it has failed on none of them; tripping the guards is then up to the caller.
+func Combine(statuses []GuardStatus) GuardStatus {
+	if len(statuses) == 0 {
+		return GuardStatus{}
+	}
+	all := statuses[0]
+	if len(statuses) == 1 {
+		return all
+	}
+	all.Gates, all.Pool = slices.Clone(all.Gates), nil
+	for _, s := range statuses[1:] {
+		if slices.Index(severity, s.State) > slices.Index(severity, all.State) {
+			all.State = s.State
+		}
+		if all.Trip == nil {
+			all.Trip = s.Trip
+		}
+		all.Sequence, all.Watched = min(all.Sequence, s.Sequence), min(all.Watched, s.Watched)
+		all.Revision += s.Revision
+		all.Served += s.Served
+		all.FellBack, all.BaselineDown = all.FellBack || s.FellBack, all.BaselineDown || s.BaselineDown
+		all.BaselineTraffic = addTraffic(all.BaselineTraffic, s.BaselineTraffic)
+		all.CanaryTraffic = addTraffic(all.CanaryTraffic, s.CanaryTraffic)
+		for _, r := range s.Gates {
+			if i := slices.IndexFunc(all.Gates, func(known gate.Report) bool { return known.Name == r.Name }); i >= 0 {
+				all.Gates[i] = addReports(all.Gates[i], r)
+			} else {
+				all.Gates = append(all.Gates, r)
+			}
+		}
+	}
+	for i := range all.Gates {
+		pool(&all.Gates[i], statuses)
+	}
+	return all
+}
+
+// addTraffic averages the quantiles by requests, which is close while the gateways share instances.
+func addTraffic(a, b gate.Traffic) gate.Traffic {
+	sum := gate.Traffic{Requests: a.Requests + b.Requests, Errors: a.Errors + b.Errors}
+	part := float64(b.Requests) / float64(max(sum.Requests, 1))
+	sum.P50, sum.P95, sum.P99 = a.P50+(b.P50-a.P50)*part, a.P95+(b.P95-a.P95)*part, a.P99+(b.P99-a.P99)*part
+	return sum
+}
+
+// addReports sums the counts and keeps the verdict that matters more.
+func addReports(a, b gate.Report) gate.Report {
+	sum := a
+	if urgency(b) > urgency(a) || urgency(b) == urgency(a) && b.Evidence > a.Evidence {
+		sum = b
+	}
+	sum.Canary, sum.Baseline = a.Canary.Add(b.Canary), a.Baseline.Add(b.Baseline)
+	return sum
+}
+
+// urgency ranks an idle gateway last, so that a standby does not hold a release for ever.
+func urgency(r gate.Report) int {
+	switch {
+	case r.Verdict == gate.Fail:
+		return 3 + slices.Index([]gate.Action{gate.Notify, gate.Pause, gate.Rollback}, r.Action)
+	case r.Verdict == gate.Pass:
+		return 1
+	case r.Idle:
+		return 0
+	}
+	return 2
+}
+
+func pool(r *gate.Report, statuses []GuardStatus) {
+	var parts []gate.Contribution
+	for _, s := range statuses {
+		part, ok := s.Pool[r.Name]
+		if !ok {
+			// The gate has failed there, or an operator has accepted it.
+			return
+		}
+		parts = append(parts, part)
+	}
+	evidence, threshold := gate.Pool(parts), parts[0].Threshold
+	if r.Verdict == gate.Fail || evidence*r.Threshold < r.Evidence*threshold {
+		return
+	}
+	r.Evidence, r.Threshold = evidence, threshold
+	if evidence >= threshold {
+		r.Verdict, r.Idle = gate.Fail, false
+		r.Detail = fmt.Sprintf("%s, over %d gateways", gate.Worse(r.Canary, r.Baseline), len(statuses))
+	}
+}
