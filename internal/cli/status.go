@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/release"
+	"sluice/internal/server/api"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var html bool
+	cmd := &cobra.Command{
+		Use:   "status [SERVICE|RELEASE]",
+		Short: "Show every service, or one release in full",
+		Example: `  sluice status
+  sluice status checkout
+  sluice status checkout --html > release.html`,
+		Args:              takes(0, 1),
+		ValidArgsFunction: a.completeService,
+		RunE: a.connected(func(ctx context.Context, c *api.Client, args []string) error {
+			switch target := optional(args, 0); {
+			case html && a.json:
+				return usageError(errors.New("choose either --html or --json"))
+			case html:
+				return a.savePage(ctx, c, target)
+			case target == "":
+				return a.showServices(ctx, c)
+			default:
+				return a.showRelease(ctx, c, target)
+			}
+		}),
+	}
+	cmd.Flags().BoolVar(&html, "html", false, "print the page as one self-contained file")
+	return cmd
+}
+
+func (a *app) savePage(ctx context.Context, c *api.Client, target string) (err error) {
+	var page []byte
+	if target == "" {
+		page, err = c.Overview(ctx)
+	} else {
+		page, err = c.Page(ctx, target)
+	}
+	if err == nil {
+		_, err = a.out.Write(page)
+	}
+	return err
+}
+
+func (a *app) showServices(ctx context.Context, c *api.Client) error {
+	services, err := c.Services(ctx)
+	if err != nil {
+		return err
+	}
+	return a.print(services, func() { a.serviceTable(services) })
+}
+
+func (a *app) serviceTable(services []api.Service) {
+	var rows [][]string
+	for _, s := range services {
+		row := []string{s.Name, s.Live.Name, strconv.Itoa(s.Blocks), "", "", ""}
+		if r := s.Release; r != nil {
+			copy(row[3:], []string{r.Label(), r.State(), moment(r.StartedAt)})
+		}
+		rows = append(rows, row)
+	}
+	a.table([]string{"SERVICE", "LIVE", "BLOCKED", "LAST RELEASE", "STATE", "STARTED"}, rows)
+}
+
+func (a *app) showRelease(ctx context.Context, c *api.Client, target string) error {
+	r, err := c.Release(ctx, target, 0, 0)
+	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Status == http.StatusNotFound {
+		// A service that has had no release still has a status.
+		services, _ := c.Services(ctx)
+		if i := slices.IndexFunc(services, func(s api.Service) bool { return s.Name == target }); i >= 0 {
+			return a.print(services[i], func() { a.serviceTable(services[i : i+1]) })
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return a.print(r, func() {
+		s := newStyles(a.out)
+		lines := append(s.panel(r.Release, time.Now()), "")
+		for _, event := range r.Events {
+			if event.Kind != release.EventEnded {
+				lines = append(lines, s.event(event))
+			}
+		}
+		if r.Phase == release.Ended {
+			lines = append(lines, s.verdict(r.Release))
+		}
+		fmt.Fprintln(a.out, strings.Join(lines, "\n"))
+		a.say("%s", r.URL)
+	})
+}

@@ -1,0 +1,130 @@
+package release
+
+import (
+	"cmp"
+	"time"
+
+	"sluice/internal/gate"
+	"sluice/internal/plain"
+)
+
+// Label names what is being released, even before preflight has resolved the version.
+func (r Release) Label() string {
+	asked := "new variables"
+	if r.Request.Rollback {
+		asked = "previous version"
+	}
+	return cmp.Or(r.Canary.Name, r.Request.Version, r.Request.Image, asked)
+}
+
+// Title is the service and the label.
+func (r Release) Title() string { return r.Service + " " + r.Label() }
+
+// State is the outcome or, until there is one, the phase with the canary's share.
+func (s Status) State() string {
+	switch {
+	case s.Outcome != "":
+		return string(s.Outcome)
+	case s.Percent > 0:
+		return string(s.Phase) + " at " + plain.Percent(s.Percent)
+	default:
+		return string(s.Phase)
+	}
+}
+
+// Elapsed is how long the release took, or has taken by now.
+func (r Release) Elapsed(now time.Time) time.Duration {
+	if !r.EndedAt.IsZero() {
+		now = r.EndedAt
+	}
+	return max(0, now.Sub(r.StartedAt))
+}
+
+// Tone is the colour that a status deserves.
+type Tone string
+
+// The tones.
+const (
+	Good    Tone = "good"
+	Bad     Tone = "bad"
+	Waiting Tone = "waiting"
+	Busy    Tone = "busy"
+)
+
+// Tone sorts the status for display.
+func (s Status) Tone() Tone {
+	switch {
+	case s.Outcome == Promoted || s.Outcome == Unchanged:
+		return Good
+	case s.Outcome == RolledBack || s.Outcome == Failed || s.Phase == Aborting:
+		return Bad
+	case s.Outcome != "" || s.Phase == Paused || s.Phase == AwaitingApproval:
+		return Waiting
+	default:
+		return Busy
+	}
+}
+
+// NextMove gives the commands that a waiting release needs from an operator, if it needs any.
+func (s Status) NextMove() string {
+	verb, waiting := map[Phase]Signal{Paused: SignalResume, AwaitingApproval: SignalApprove}[s.Phase]
+	if !waiting {
+		return ""
+	}
+	return "sluice " + string(verb) + " " + s.Service + ", or sluice abort " + s.Service
+}
+
+// StageState is how far a release has got with a stage.
+type StageState string
+
+// The states.
+const (
+	StageDone    StageState = "done"
+	StageCurrent StageState = "current"
+	StageStopped StageState = "stopped"
+	StageAhead   StageState = "ahead"
+)
+
+// Stage is a step of the plan, or the promotion that follows them.
+type Stage struct {
+	Label string
+	State StageState
+}
+
+// Stages lays the plan out for display.
+func (s Status) Stages() []Stage {
+	var stages []Stage
+	add := func(label string) {
+		state := StageAhead
+		switch step := len(stages) + 1; {
+		case step < s.Step || s.Outcome == Promoted:
+			state = StageDone
+		case step == s.Step && (s.Phase == Ended || s.Phase == Aborting):
+			state = StageStopped
+		case step == s.Step:
+			state = StageCurrent
+		}
+		stages = append(stages, Stage{label, state})
+	}
+	for _, step := range s.Plan.Steps {
+		label := plain.Percent(step.Percent) + " for " + step.Bake.String()
+		if step.Approval {
+			label += " + approval"
+		}
+		add(label)
+	}
+	add("100%")
+	return stages
+}
+
+// EvidenceShare is how far a gate has come towards failing, from 0 to 1.
+func EvidenceShare(g gate.Report) float64 {
+	switch {
+	case g.Verdict == gate.Fail:
+		return 1
+	case g.Threshold <= 0:
+		return 0
+	default:
+		return min(max(g.Evidence/g.Threshold, 0), 1)
+	}
+}
