@@ -3,12 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
-	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -16,60 +12,50 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/internal/config"
+	"sluice/internal/secret"
 	"sluice/internal/server/api"
 )
 
 // client finds sluiced: from the flag and the environment, or else from this host's configuration.
 func (a *app) client() (*api.Client, error) {
-	c := &api.Client{URL: cmp.Or(a.url, os.Getenv("SLUICE_URL")), Token: strings.TrimSpace(os.Getenv("SLUICE_TOKEN"))}
-	if path := os.Getenv("SLUICE_TOKEN_FILE"); path != "" && c.Token == "" {
-		token, err := os.ReadFile(path)
-		if err != nil {
-			return nil, fmt.Errorf("SLUICE_TOKEN_FILE: %w", err)
-		}
-		c.Token = strings.TrimSpace(string(token))
-	}
-	if c.URL == "" || c.Token == "" {
-		if err := useLocal(c); err != nil {
-			return nil, err
-		}
-	}
-	if address, err := url.Parse(c.URL); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
-		return nil, usageError(fmt.Errorf("%q is not an address of sluiced: write it as https://host:port or http://host:port", c.URL))
-	}
-	if path := os.Getenv("SLUICE_CA_FILE"); path != "" {
-		return c, trust(c, path)
-	}
-	return c, nil
-}
-
-func useLocal(c *api.Client) error {
-	address, token, err := config.Local()
-	c.URL = cmp.Or(c.URL, address)
-	switch {
-	case c.Token != "" && c.URL != "":
-		return nil
-	case err != nil:
-		return err
-	case strings.TrimSuffix(c.URL, "/") != address:
-		// This host's own token must not travel to some other server.
-		return errors.New("no token for " + c.URL + ": set SLUICE_TOKEN")
-	}
-	c.Token = token
-	return nil
-}
-
-func trust(c *api.Client, path string) error {
-	pem, err := os.ReadFile(path)
+	endpoint, err := a.endpoint()
 	if err != nil {
-		return fmt.Errorf("SLUICE_CA_FILE: %w", err)
+		return nil, err
 	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(pem) {
-		return fmt.Errorf("SLUICE_CA_FILE: %s holds no PEM certificate", path)
+	token, err := endpoint.Token.Read()
+	if err != nil {
+		return nil, fmt.Errorf("no token for %s (%w): set SLUICE_TOKEN", endpoint.URL, err)
 	}
-	c.HTTP = &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}}}
-	return nil
+	tlsConfig, err := endpoint.TLS.Config()
+	if err != nil {
+		return nil, fmt.Errorf("certificate authority for %s: %w", endpoint.URL, err)
+	}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig}
+	return &api.Client{URL: endpoint.URL, Token: token, HTTP: &http.Client{Transport: transport}}, nil
+}
+
+func (a *app) endpoint() (config.Endpoint, error) {
+	given := config.Endpoint{
+		URL:   strings.TrimSuffix(cmp.Or(a.url, os.Getenv("SLUICE_URL")), "/"),
+		Token: secret.Ref{File: os.Getenv("SLUICE_TOKEN_FILE")},
+		TLS:   config.ClientTLS{CAFile: os.Getenv("SLUICE_CA_FILE")},
+	}
+	if os.Getenv("SLUICE_TOKEN") != "" {
+		given.Token = secret.Ref{Env: "SLUICE_TOKEN"}
+	}
+	if err := given.Validate(); err != nil {
+		return given, usageError(fmt.Errorf("the address of sluiced is not valid: %w", err))
+	}
+	if given.URL != "" && !given.Token.IsZero() {
+		return given, nil
+	}
+	local, err := config.Local()
+	// This host's own token must not travel to some other server.
+	if given.URL != "" && (err != nil || given.URL != local.URL) {
+		return given, fmt.Errorf("no token for %s: set SLUICE_TOKEN", given.URL)
+	}
+	local.Token, local.TLS = cmp.Or(given.Token, local.Token), cmp.Or(given.TLS, local.TLS)
+	return local, err
 }
 
 // connected adapts a verb that needs sluiced to cobra.
