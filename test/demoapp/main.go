@@ -1,0 +1,85 @@
+// Command demoapp is a web service whose faults can be set, for the demo and the tests.
+//
+//	demoapp                        serve on :8080, or on $PORT
+//	demoapp healthcheck            exit 0 if that server is healthy
+//	demoapp exit N                 exit with status N
+//	demoapp load URL RPS DURATION  send steady GETs and print how many failed
+//
+// The behaviour type lists the variables. POST /control changes them while it runs.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(args []string) error {
+	port := os.Getenv("PORT")
+	if port == "" {
+		port = "8080"
+	}
+	switch {
+	case len(args) == 0:
+		return serve(port)
+	case args[0] == "healthcheck":
+		return get(&http.Client{Timeout: 2 * time.Second}, "http://127.0.0.1:"+port+"/healthz")
+	case args[0] == "exit" && len(args) == 2:
+		status, err := strconv.Atoi(args[1])
+		if err != nil {
+			return fmt.Errorf("exit needs a number: %w", err)
+		}
+		os.Exit(status)
+	case args[0] == "load" && len(args) == 4:
+		return load(args[1], args[2], args[3])
+	}
+	return errors.New("usage: demoapp [healthcheck | exit N | load URL RPS DURATION]")
+}
+
+func serve(port string) error {
+	app, err := newApp(os.LookupEnv)
+	if err != nil {
+		return err
+	}
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGTERM, os.Interrupt)
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", ":"+port)
+	if err != nil {
+		return err
+	}
+	log.Printf("demoapp %s listening on %s", app.behaviour.Load().version, listener.Addr())
+	server := &http.Server{Handler: app.routes(), ReadHeaderTimeout: time.Minute}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	for {
+		select {
+		case err := <-failed:
+			return err
+		case <-app.crash.C:
+			return errors.New("crashing, as CRASH_AFTER asks")
+		case <-stop:
+		}
+		mode := app.behaviour.Load().shutdown
+		log.Printf("asked to stop: %s", mode)
+		switch mode {
+		case graceful:
+			return server.Shutdown(context.Background())
+		case abrupt:
+			return server.Close()
+		}
+	}
+}
