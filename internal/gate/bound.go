@@ -3,9 +3,10 @@ package gate
 import (
 	"fmt"
 	"math"
-	"strconv"
 
 	"gonum.org/v1/gonum/mathext"
+
+	"sluice/internal/plain"
 )
 
 // RulesOut says how bad the canary could still be, so that a pass on thin traffic does not look like proof.
@@ -27,8 +28,5 @@ func upperBound(c Counts) float64 {
 	return mathext.InvRegIncBeta(float64(c.Bad+1), float64(c.Total-c.Bad), 0.95)
 }
 
-// Percent writes a share with up to three significant digits.
-func Percent(share float64) string {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(share*100, 'e', 2, 64), 64)
-	return strconv.FormatFloat(rounded, 'f', -1, 64) + "%"
-}
+// Percent writes a share from 0 to 1.
+func Percent(share float64) string { return plain.Percent(100 * share) }

@@ -94,7 +94,7 @@ func (b *Budget) Report(time.Duration) Report {
 	case b.Failed:
 		r.Verdict, r.Detail = Fail, observed
 	case b.Accepted:
-		r.Verdict, r.Detail = Pass, acceptedDetail
+		r.Verdict, r.Detail = Pass, AcceptedDetail
 	case canary.Total == 0:
 		r.Idle, r.Detail = true, "needs canary traffic in this step"
 	case canary.Rate() > b.Limit:

@@ -157,7 +157,7 @@ func (c *Comparison) Report(now time.Duration) Report {
 	case c.Failed:
 		r.Verdict, r.Detail = Fail, Worse(c.Canary, c.Baseline)
 	case c.Accepted:
-		r.Verdict, r.Detail = Pass, acceptedDetail
+		r.Verdict, r.Detail = Pass, AcceptedDetail
 	case c.Waiting:
 		r.Detail = waitingDetail
 	case c.Suspects(now):

@@ -37,7 +37,7 @@ func (l *Latch) settle(settled time.Duration) {
 	}
 }
 
-const (
-	acceptedDetail = "failed, and an operator accepted that for this step"
-	waitingDetail  = "over its threshold; waiting for the baseline's open requests"
-)
+// AcceptedDetail is the detail of a gate that passes only because an operator resumed.
+const AcceptedDetail = "failed, and an operator accepted that for this step"
+
+const waitingDetail = "over its threshold; waiting for the baseline's open requests"

@@ -1,6 +1,10 @@
 package gate
 
-import "time"
+import (
+	"math"
+	"slices"
+	"time"
+)
 
 // Shared is one gateway's side of a bet that all of a release's gateways make together.
 type Shared struct {
@@ -33,6 +37,13 @@ func (c *Comparison) Contribution() (Contribution, bool) {
 		part.Factors[i] = min(s.Offered[i], s.Bet.Wealth[i])*float64(len(alternatives)) + 1 - s.Bet.Staked
 	}
 	return part, c.Terms.Gateways > 1 && !c.decided()
+}
+
+// Implicated reports whether this gateway could be why the pooled evidence is over its threshold.
+// Whenever it is, at least one gateway is implicated.
+func (c *Comparison) Implicated() bool {
+	part, pooled := c.Contribution()
+	return pooled && math.Pow(slices.Max(part.Factors[:]), float64(c.Terms.Gateways)) >= part.Threshold
 }
 
 // Pool weighs the evidence of several gateways. Each request is scored by just one of them, so the

@@ -112,7 +112,7 @@ func (t *Tripwire) Report(time.Duration) Report {
 	case t.Failed:
 		r.Verdict, r.Detail = Fail, "the canary reached the limit of "+t.Rule.String()
 	case t.Accepted:
-		r.Detail = acceptedDetail
+		r.Detail = AcceptedDetail
 	case t.Waiting:
 		r.Verdict, r.Detail = NoEvidence, waitingDetail
 	case t.Baseline > 0:

@@ -48,6 +48,8 @@ type Guard struct {
 	pending    []*cohort
 	limits     limits
 	limitsAt   time.Duration
+	// servedCold is the part of served that came during the warm-up.
+	servedCold int64
 	budgeted   [2]gate.Counts
 	published  headline
 	changed    chan struct{}
@@ -159,6 +161,7 @@ func (g *Guard) nextStep() {
 	}
 	life.Lapsed, life.FellBack, life.StepWatched, life.TickedAt = false, false, 0, life.Now
 	g.served.Store(0)
+	g.servedCold = 0
 	for _, m := range g.panel.members {
 		m.NextStep()
 	}
@@ -183,7 +186,9 @@ func (g *Guard) Renew(now time.Time) api.GuardStatus {
 func (g *Guard) Resume(now time.Time) api.GuardStatus {
 	status, _ := g.do(now, func() error {
 		for _, m := range g.panel.members {
-			if !g.final() && m.latch.Failed && g.action(m) == gate.Pause {
+			comparison, compares := m.judge.(*gate.Comparison)
+			failed := m.latch.Failed || compares && comparison.Implicated()
+			if failed && !g.final() && g.action(m) == gate.Pause {
 				m.Accept()
 			}
 		}
@@ -241,6 +246,9 @@ func (g *Guard) Tick(now time.Time, c Conditions) {
 	if g.final() {
 		g.pending = nil
 		return
+	}
+	if g.warmupLeft() > 0 {
+		g.servedCold = g.served.Load()
 	}
 	if counted {
 		life.Watched += elapsed

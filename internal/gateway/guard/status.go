@@ -126,14 +126,22 @@ func (g *Guard) explain(r *gate.Report, c *gate.Comparison) {
 	case r.Idle && g.conditions.Share >= 1:
 		r.Verdict, r.Idle, r.Detail = gate.Pass, false, "not compared: the baseline has no traffic at 100%"
 	case quantile >= 0 && g.explainWarmup(r):
-	case r.Idle && g.served.Load() >= enoughAlone && (c.Baseline.Total == c.StepStart[1] || quantile >= 0 && g.limits == limits{}):
-		if quantile < 0 || g.limits == (limits{}) || !gate.Comparable(g.conditions.Share) || c.Canary.Total-c.StepStart[0] >= enoughAlone/2 {
-			r.Verdict, r.Idle, r.Detail = gate.Pass, false, "not compared: the baseline has had too little traffic"
-		}
+	case r.Idle && g.servedAlone(quantile):
+		r.Verdict, r.Idle, r.Detail = gate.Pass, false, "not compared: the baseline has had too little traffic"
 	case quantile >= 0 && !r.Idle && g.limits != limits{}:
 		r.Detail = fmt.Sprintf("slower than %s (baseline %s): %s",
 			rounded(g.limits[Canary][quantile]), rounded(g.limits[Baseline][quantile]), r.Detail)
 	}
+}
+
+// servedAlone reports whether an idle comparison has waited long enough. The quantile is -1 for errors.
+func (g *Guard) servedAlone(quantile int) bool {
+	if quantile < 0 {
+		return g.served.Load() >= enoughAlone
+	}
+	return g.served.Load()-g.servedCold >= enoughAlone && !slices.ContainsFunc(g.pending, func(c *cohort) bool {
+		return c.gatesDue[quantile] > 0 && c.arms[Baseline].probes.begun.Load() > 0
+	})
 }
 
 func (g *Guard) explainWarmup(r *gate.Report) bool {
