@@ -79,7 +79,6 @@ func (l *Ledger) History(ctx context.Context, f Filter) ([]release.Release, erro
 }
 
 // Unfinished lists the running and queued releases of a service, or of all if it is "", oldest first.
-// Current returns the one that signals are meant for.
 func (l *Ledger) Unfinished(ctx context.Context, service string) ([]release.Release, error) {
 	if service == "" {
 		return all(ctx, l.reads, releaseColumns, selectReleases+`WHERE ended_at = 0 ORDER BY service, started_at`)

@@ -98,3 +98,19 @@ func (l *Ledger) SetDrift(ctx context.Context, service, drift string) error {
 		return audit(ctx, c, AuditEntry{Service: service, Actor: "sluiced", Action: "drift", Detail: drift})
 	})
 }
+
+// Originals returns what the owner had set each variable to before a release changed it, or nil for
+// one that was left to the image. They are container environment, so nothing else reads them.
+func (l *Ledger) Originals(ctx context.Context, service string) (map[string]*string, error) {
+	originals, err := one(ctx, l.reads, document[map[string]*string], `SELECT originals FROM services WHERE name = $1`, service)
+	if errors.Is(err, ErrNotFound) {
+		return map[string]*string{}, nil
+	}
+	return originals, err
+}
+
+// SetOriginals replaces what Originals returns.
+func (l *Ledger) SetOriginals(ctx context.Context, service string, originals map[string]*string) error {
+	_, err := exec(ctx, l.writes, `UPDATE services SET originals = $2 WHERE name = $1`, service, asJSON(&originals))
+	return err
+}

@@ -8,6 +8,7 @@ CREATE TABLE services (
     live         TEXT NOT NULL DEFAULT '{}',
     live_release TEXT NOT NULL DEFAULT '',
     past         TEXT NOT NULL DEFAULT '[]',
+    originals    TEXT NOT NULL DEFAULT '{}',
     drift        TEXT NOT NULL DEFAULT '',
     turn         BIGINT NOT NULL DEFAULT 0
 );

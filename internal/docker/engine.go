@@ -1,0 +1,100 @@
+// Package docker finds, clones and stops containers, and pulls images, through the Engine API.
+package docker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"sync/atomic"
+
+	cerrdefs "github.com/containerd/errdefs"
+	"github.com/docker/cli/cli/connhelper"
+	"github.com/docker/docker/client"
+
+	"sluice/internal/config"
+)
+
+// Engine is one Docker host.
+type Engine struct {
+	Name string
+	Host config.DockerHost
+
+	api     *client.Client
+	address atomic.Pointer[config.Address]
+}
+
+// Connect makes a client for a host. It does not call it.
+func Connect(name string, host config.DockerHost) (*Engine, error) {
+	options, err := clientOptions(host)
+	if err != nil {
+		return nil, fmt.Errorf("docker host %s: %w", name, err)
+	}
+	api, err := client.NewClientWithOpts(append(options, client.WithAPIVersionNegotiation())...)
+	if err != nil {
+		return nil, fmt.Errorf("docker host %s: %w", name, err)
+	}
+	return &Engine{Name: name, Host: host, api: api}, nil
+}
+
+func clientOptions(host config.DockerHost) ([]client.Opt, error) {
+	url := cmp.Or(host.URL, os.Getenv(client.EnvOverrideHost), contextHost(), client.DefaultDockerHost)
+	helper, err := connhelper.GetConnectionHelper(url)
+	switch {
+	case err != nil:
+		return nil, err
+	case helper != nil:
+		return []client.Opt{client.WithHost(helper.Host), client.WithDialContext(helper.Dialer)}, nil
+	case host.TLS != config.ClientTLS{}:
+		tlsConfig, err := host.TLS.Config()
+		return []client.Opt{client.WithHTTPClient(&http.Client{Transport: &http.Transport{TLSClientConfig: tlsConfig}}), client.WithHost(url)}, err
+	case host.URL == "":
+		return []client.Opt{client.WithTLSClientConfigFromEnv(), client.WithHost(url), client.WithVersionFromEnv()}, nil
+	}
+	return []client.Opt{client.WithHost(url)}, nil
+}
+
+// Close drops idle connections.
+func (e *Engine) Close() error { return e.api.Close() }
+
+// Ping checks that the engine answers.
+func (e *Engine) Ping(ctx context.Context) error {
+	_, err := e.api.Ping(ctx)
+	return e.explain("ping", err)
+}
+
+// Local reports whether the engine shares this machine's files.
+func (e *Engine) Local() bool {
+	return !strings.HasPrefix(e.Host.URL, "ssh://") && e.Host.PublishIP == ""
+}
+
+// explain names the action and the host, and the way out if the engine cannot be reached.
+func (e *Engine) explain(action string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case client.IsErrConnectionFailed(err):
+		return fmt.Errorf("cannot reach Docker at %s. Start it, let this user use its socket, or correct DOCKER_HOST or docker_hosts: %w",
+			cmp.Or(e.Host.URL, e.api.DaemonHost()), err)
+	case e.Name != config.LocalHost:
+		return fmt.Errorf("%s on host %s: %w", action, e.Name, err)
+	}
+	return fmt.Errorf("%s: %w", action, err)
+}
+
+// IsRefusal reports whether the engine answered that it will not, so that a retry is no use.
+func IsRefusal(err error) bool {
+	return cerrdefs.IsInvalidArgument(err) || cerrdefs.IsNotFound(err) || cerrdefs.IsPermissionDenied(err) || cerrdefs.IsUnauthorized(err)
+}
+
+// IsUnreachable reports whether the engine did not answer at all.
+func IsUnreachable(err error) bool { return client.IsErrConnectionFailed(err) }
+
+func ignoreMissing(err error) error {
+	if cerrdefs.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,92 @@
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	cerrdefs "github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/network"
+)
+
+// Clone creates a changed copy of c without starting it. A repeat finds the copy and completes it.
+func (c Container) Clone(ctx context.Context, change Change) (Container, error) {
+	e := c.Engine
+	old, err := e.Image(ctx, c.ImageID())
+	if err != nil {
+		return Container{}, err
+	}
+	b := c.blueprint(old, change)
+	// Before API 1.44 a container is created on one network and joins the others afterwards.
+	first := &network.NetworkingConfig{EndpointsConfig: map[string]*network.EndpointSettings{}}
+	if len(b.networks) > 0 && !b.host.NetworkMode.IsDefault() {
+		b.host.NetworkMode = container.NetworkMode(b.networks[0].network)
+		first.EndpointsConfig[b.networks[0].network] = b.networks[0].settings
+	}
+	if _, err := e.api.ContainerCreate(ctx, &b.config, &b.host, first, nil, change.Name); err != nil && !cerrdefs.IsConflict(err) {
+		return Container{}, e.explain("creating container "+change.Name, err)
+	}
+	clone, err := e.Inspect(ctx, change.Name)
+	if cerrdefs.IsNotFound(err) {
+		return Container{}, fmt.Errorf("container %s is still being created", change.Name)
+	} else if err != nil {
+		return Container{}, err
+	}
+	if clone.Label(LabelRelease) != change.Release {
+		return Container{}, fmt.Errorf("%w: the name %s belongs to a container that this release did not make", cerrdefs.ErrPermissionDenied, change.Name)
+	}
+	if clone.ImageID() != change.Image.ID {
+		return Container{}, errors.Join(fmt.Errorf("%s moved to other content while %s was created", change.Image.Reference, change.Name), clone.Remove(ctx))
+	}
+	for _, a := range b.networks {
+		if _, joined := clone.info.NetworkSettings.Networks[a.network]; !joined {
+			if err := e.api.NetworkConnect(ctx, a.network, clone.ID(), a.settings); err != nil {
+				return Container{}, e.explain(fmt.Sprintf("connecting %s to network %s", change.Name, a.network), err)
+			}
+		}
+	}
+	return clone, nil
+}
+
+// Start runs the container. One that is running is left alone.
+func (c Container) Start(ctx context.Context) error {
+	return c.Engine.explain("starting container "+c.Name(), c.Engine.api.ContainerStart(ctx, c.ID(), container.StartOptions{}))
+}
+
+// Stop signals the container, and kills it after its own stop timeout.
+func (c Container) Stop(ctx context.Context) error {
+	return c.Engine.explain("stopping container "+c.Name(), ignoreMissing(c.Engine.api.ContainerStop(ctx, c.ID(), container.StopOptions{})))
+}
+
+// Retire frees the container's name for a replacement.
+func (c Container) Retire(ctx context.Context, releaseID string) error {
+	if c.Retired() {
+		return nil
+	}
+	return c.rename(ctx, c.Name()+retiredMark+releaseID)
+}
+
+// Reinstate gives a retired container its name back.
+func (c Container) Reinstate(ctx context.Context) error { return c.rename(ctx, c.OwnName()) }
+
+func (c Container) rename(ctx context.Context, name string) error {
+	return c.Engine.explain("renaming container "+c.Name(), ignoreMissing(c.Engine.api.ContainerRename(ctx, c.ID(), name)))
+}
+
+// Remove deletes the container and keeps its volumes.
+func (c Container) Remove(ctx context.Context) error { return c.remove(ctx, false) }
+
+// Discard deletes a canary, with the anonymous volumes that were made for it.
+func (c Container) Discard(ctx context.Context) error { return c.remove(ctx, true) }
+
+func (c Container) remove(ctx context.Context, volumes bool) error {
+	for {
+		err := c.Engine.api.ContainerRemove(ctx, c.ID(), container.RemoveOptions{Force: true, RemoveVolumes: volumes})
+		if !cerrdefs.IsConflict(err) {
+			return c.Engine.explain("removing container "+c.Name(), ignoreMissing(err))
+		}
+		time.Sleep(50 * time.Millisecond) // a removal is under way; the next call ends with ctx
+	}
+}

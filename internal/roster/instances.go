@@ -1,0 +1,63 @@
+package roster
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"sluice/internal/docker"
+	"sluice/internal/gateway/api"
+	"sluice/internal/release"
+)
+
+// instances describes the containers that may get traffic. Those that it cannot describe are listed
+// as unsure, so that a passing error does not take them off the gateways.
+func (r *Roster) instances(ctx context.Context, p Pool) (instances map[string]api.Instance, unsure []string, errs error) {
+	instances = map[string]api.Instance{}
+	// Docker's health check does not get to take away the last containers that might serve.
+	lastResort := len(Fit(p.Baseline())) == 0 && !p.Committed()
+	for _, c := range slices.Concat(p.Baseline(), Fit(p.Canaries)) {
+		if c.Retired() || !c.Fit() && (!lastResort || !c.Unhealthy()) {
+			continue
+		}
+		if in, err := r.instance(ctx, p, c); err != nil {
+			unsure, errs = append(unsure, c.InstanceID()), errors.Join(errs, err)
+		} else {
+			instances[c.InstanceID()] = in
+		}
+	}
+	return instances, unsure, errs
+}
+
+func (r *Roster) instance(ctx context.Context, p Pool, c docker.Container) (api.Instance, error) {
+	address, err := Address(ctx, p, c)
+	if err != nil {
+		return api.Instance{}, err
+	}
+	in := api.Instance{URL: address.URL, Borrowed: address.Borrowed, Incarnation: c.Incarnation(), Region: c.Engine.Host.Region}
+	switch made := p.Release != nil && c.Label(docker.LabelRelease) == p.Release.ID; {
+	case made && !p.Committed():
+		// With weight 0 of its own, a canary gets nothing from a gateway that has lost the release's weights.
+		in.Version, in.Weight = p.Release.Canary.Name, new(0)
+	case p.Promoted(c):
+		in.Version = p.Release.Canary.Name
+	case p.Release != nil:
+		in.Version = p.Release.Baseline.Name
+	case Runs(c, p.State.Live):
+		in.Version = p.State.Live.Name
+	default:
+		var found release.Version
+		found, err = r.versionOf(ctx, p, c)
+		in.Version = found.Name
+	}
+	return in, err
+}
+
+// Address is where a running container of the pool is reached.
+func Address(ctx context.Context, p Pool, c docker.Container) (docker.Address, error) {
+	mode, err := c.Engine.AddressMode(ctx, p.Service)
+	if err != nil {
+		return docker.Address{}, err
+	}
+	return c.Address(p.Service, mode)
+}

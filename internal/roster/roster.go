@@ -1,0 +1,137 @@
+// Package roster keeps the gateways' instances in step with the containers that Docker runs.
+package roster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"sluice/internal/config"
+	"sluice/internal/docker"
+	"sluice/internal/fleet"
+	"sluice/internal/ledger"
+)
+
+// lookTimeout is how long an engine may take to list a service before it counts as unseen.
+const lookTimeout = 15 * time.Second
+
+// Roster knows every configured service's containers.
+type Roster struct {
+	config   *config.Config
+	engines  map[string]*docker.Engine
+	ledger   *ledger.Ledger
+	fleet    *fleet.Fleet
+	services map[string]*entry
+}
+
+type entry struct {
+	// syncing keeps an older look from being registered after a newer one.
+	syncing sync.Mutex
+	latest  atomic.Pointer[Pool]
+	wake    chan struct{}
+}
+
+// New makes a roster, and a client for each Docker host.
+func New(cfg *config.Config, l *ledger.Ledger, f *fleet.Fleet) (*Roster, error) {
+	r := &Roster{config: cfg, ledger: l, fleet: f, engines: map[string]*docker.Engine{}, services: map[string]*entry{}}
+	for name, host := range cfg.Engines() {
+		engine, err := docker.Connect(name, host)
+		if err != nil {
+			return nil, err
+		}
+		r.engines[name] = engine
+	}
+	for name := range cfg.Services {
+		r.services[name] = &entry{wake: make(chan struct{}, 1)}
+	}
+	return r, nil
+}
+
+// Engines lists a service's Docker hosts, in the order of promotion.
+func (r *Roster) Engines(s config.Service) (engines []*docker.Engine) {
+	for _, name := range r.config.HostsOf(s) {
+		engines = append(engines, r.engines[name])
+	}
+	return engines
+}
+
+// Survey looks at a service's containers, and changes nothing.
+func (r *Roster) Survey(ctx context.Context, name string) (p Pool, err error) {
+	p = Pool{Name: name, Unseen: map[string]error{}}
+	if p.Service, err = r.config.Service(name); err != nil {
+		return p, err
+	}
+	// Docker is read before the ledger: a canary that is seen then has its release in the ledger.
+	var canaries []docker.Container
+	for _, engine := range r.Engines(p.Service) {
+		ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+		own, err := engine.Baseline(ctx, p.Service)
+		var made []docker.Container
+		if err == nil {
+			made, err = engine.Canaries(ctx, name)
+		}
+		if cancel(); err != nil {
+			p.Unseen[engine.Name] = err
+			continue
+		}
+		p.Own, canaries = append(p.Own, own...), append(canaries, made...)
+	}
+	if p.State, err = r.ledger.Service(ctx, name); err != nil {
+		return p, err
+	}
+	if p.State.Holder != "" {
+		holder, err := r.ledger.Release(ctx, p.State.Holder)
+		if err != nil {
+			return p, err
+		}
+		if holder.Canary.Name != "" && holder.Canary.Name != holder.Baseline.Name {
+			p.Release = &holder
+		}
+	}
+	p.sort(canaries)
+	return p, nil
+}
+
+// Sync surveys a service, adopts what it finds running, and registers it with every gateway.
+// The pool is good even if the error is a gateway's.
+func (r *Roster) Sync(ctx context.Context, name string) (Pool, error) {
+	e, known := r.services[name]
+	if !known {
+		return r.Survey(ctx, name)
+	}
+	e.syncing.Lock()
+	defer e.syncing.Unlock()
+	p, err := r.Survey(ctx, name)
+	if err != nil {
+		return p, err
+	}
+	e.latest.Store(new(p))
+	if p.Service.Singleton && len(p.Service.Routing.Hosts) == 0 {
+		return p, p.Err()
+	}
+	if err := r.adopt(ctx, &p); err != nil {
+		return p, err
+	}
+	instances, unsure, unaddressed := r.instances(ctx, p)
+	err = r.fleet.Register(ctx, fleet.Registration{Name: name, Service: p.Service.Routing, Instances: instances, Unseen: func(id string) bool {
+		_, host, _ := strings.Cut(id, "@")
+		return p.Unseen[cmp.Or(host, config.LocalHost)] != nil || slices.Contains(unsure, id)
+	}})
+	return p, errors.Join(p.Err(), unaddressed, err)
+}
+
+// Latest returns the last look at a service, which Docker's events keep fresh.
+func (r *Roster) Latest(name string) Pool {
+	if e, known := r.services[name]; known {
+		if p := e.latest.Load(); p != nil {
+			return *p
+		}
+	}
+	return Pool{}
+}
+
