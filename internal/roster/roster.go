@@ -134,4 +134,3 @@ func (r *Roster) Latest(name string) Pool {
 	}
 	return Pool{}
 }
-
