@@ -5,10 +5,12 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"sync"
 	"time"
 )
@@ -93,6 +95,12 @@ func (u *Upstream) Disconnect() {
 	u.http2().CloseIdleConnections()
 }
 
+// Close is Disconnect for good: a request that still comes gets a connection of its own.
+func (u *Upstream) Close() {
+	u.idle.expire(time.Now().AddDate(100, 0, 0))
+	u.http2().CloseIdleConnections()
+}
+
 // Probe checks the upstream on a new connection. With a path it returns the status of a GET;
 // without, connecting is enough. It also retires connections that have gone stale.
 func (u *Upstream) Probe(ctx context.Context, host, path string) (status int, err error) {
@@ -108,7 +116,7 @@ func (u *Upstream) Probe(ctx context.Context, host, path string) (status int, er
 	defer stream.Close()
 	u.follow(stream.RemoteAddr().String())
 	if path == "" {
-		return http.StatusOK, nil
+		return http.StatusOK, staysOpen(stream)
 	}
 
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+u.address+path, nil)
@@ -133,6 +141,16 @@ func (u *Upstream) Probe(ctx context.Context, host, path string) (status int, er
 	}
 	_ = resp.Body.Close()
 	return resp.StatusCode, nil
+}
+
+// staysOpen sees through a port forwarder, such as Docker's for published ports, which accepts a
+// connection and then closes it if nothing listens behind.
+func staysOpen(stream net.Conn) error {
+	_ = stream.SetReadDeadline(time.Now().Add(25 * time.Millisecond))
+	if _, err := stream.Read(make([]byte, 1)); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		return fmt.Errorf("the connection was accepted and closed at once: %w", err)
+	}
+	return nil
 }
 
 // follow drops the connections to an address that the upstream's name has left.

@@ -2,6 +2,8 @@
 // nothing on a request's path locks or allocates.
 package routing
 
+import "strings"
+
 // DefaultWeight is the weight of an instance that advertises none.
 const DefaultWeight = 100
 
@@ -38,4 +40,13 @@ func Weigh(instance Key, advertised int, runtime, configured Overrides) (int, So
 		}
 	}
 	return advertised, Advertised
+}
+
+// MarshalText spells a key as version/instance, so that Overrides can be a JSON object.
+func (k Key) MarshalText() ([]byte, error) { return []byte(k.Version + "/" + k.Instance), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (k *Key) UnmarshalText(text []byte) error {
+	k.Version, k.Instance, _ = strings.Cut(string(text), "/")
+	return nil
 }

@@ -42,6 +42,17 @@ func (c *Client) Service(ctx context.Context, name string) (ServiceStatus, error
 	return call[ServiceStatus, none](ctx, c, http.MethodGet, servicePath(name), nil, 0)
 }
 
+// Services reads every service that the token may see.
+func (c *Client) Services(ctx context.Context) ([]ServiceStatus, error) {
+	return call[[]ServiceStatus, none](ctx, c, http.MethodGet, "/services", nil, 0)
+}
+
+// DeleteService removes a service with its instances, weights and guard.
+func (c *Client) DeleteService(ctx context.Context, name string) error {
+	_, err := call[none, none](ctx, c, http.MethodDelete, servicePath(name), nil, 0)
+	return err
+}
+
 // PutInstance registers an instance.
 func (c *Client) PutInstance(ctx context.Context, service, id string, in Instance) error {
 	_, err := call[none](ctx, c, http.MethodPut, instancePath(service, id), &in, 0)
@@ -58,6 +69,17 @@ func (c *Client) DeleteInstance(ctx context.Context, service, id string) error {
 func (c *Client) Drain(ctx context.Context, service, id string, timeout time.Duration) (Drained, error) {
 	path := instancePath(service, id) + "/drain?timeout=" + url.QueryEscape(timeout.String())
 	return call[Drained, none](ctx, c, http.MethodPost, path, nil, timeout)
+}
+
+// Undrain lets a drained instance have requests again.
+func (c *Client) Undrain(ctx context.Context, service, id string) error {
+	_, err := call[none, none](ctx, c, http.MethodDelete, instancePath(service, id)+"/drain", nil, 0)
+	return err
+}
+
+// Explain says why a request would or would not reach each instance.
+func (c *Client) Explain(ctx context.Context, q Question) (Explanation, error) {
+	return call[Explanation](ctx, c, http.MethodPost, "/routing/explain", &q, 0)
 }
 
 // SetWeights applies overrides atomically.

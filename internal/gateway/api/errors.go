@@ -14,6 +14,10 @@ const (
 	CodeLapsed      Code = "lapsed"
 	CodeSuspended   Code = "suspended"
 	CodeLastVersion Code = "last-version"
+	// CodeTaken means that another service has the address.
+	CodeTaken Code = "taken"
+	// CodeStatic means that the gateway's configuration file owns the service or instance.
+	CodeStatic Code = "static"
 )
 
 // Error is the body of every admin reply that is not a success.

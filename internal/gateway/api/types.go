@@ -6,14 +6,6 @@ import "sluice/internal/timespan"
 // Prefix is the path that every admin call sits under.
 const Prefix = "/api/v1/router"
 
-// Service says which requests belong to a service and how to check its instances.
-type Service struct {
-	Hosts      []string `json:"hosts" koanf:"hosts"`
-	HealthPath string   `json:"healthPath,omitempty" koanf:"health_path"`
-	// DefaultVersion serves the requests that pin no version.
-	DefaultVersion string `json:"defaultVersion,omitempty" koanf:"default_version"`
-}
-
 // Instance is one address that serves a version.
 type Instance struct {
 	Version string `json:"version" koanf:"version"`
@@ -64,6 +56,9 @@ type ServiceStatus struct {
 	ErrorRate float64 `json:"errorRate"`
 	// Epoch is the newest that the gateway has seen for this service.
 	Epoch int64 `json:"epoch"`
+	// Region and Neighbours are the gateway's. An instance that names no region is local.
+	Region     string   `json:"region,omitempty"`
+	Neighbours []string `json:"neighbours,omitempty"`
 }
 
 // Drained is the reply to a drain. InFlight is above zero when the timeout passed first.
@@ -100,6 +95,9 @@ type EffectiveWeight struct {
 	EffectiveWeight int    `json:"effectiveWeight"`
 	Source          Source `json:"source"`
 	Health          Health `json:"health"`
+	// Assigned is the weight as it was set. It differs from EffectiveWeight only while a suspended
+	// or lapsed guard keeps traffic on the baseline, so it is the one to compare with a write.
+	Assigned int `json:"assignedWeight"`
 }
 
 // Weights is the reply to GET /routing/weights.
@@ -107,4 +105,28 @@ type Weights struct {
 	EffectiveWeights []EffectiveWeight `json:"effectiveWeights"`
 	// MaxWeight is the top of the accepted range.
 	MaxWeight int `json:"maxWeight"`
+}
+
+// Question describes a request that is not sent, for POST /routing/explain.
+type Question struct {
+	// Listener defaults to "public".
+	Listener string            `json:"listener,omitempty"`
+	Host     string            `json:"host"`
+	Path     string            `json:"path,omitempty"`
+	Headers  map[string]string `json:"headers,omitempty"`
+}
+
+// Explanation says where a request would go.
+type Explanation struct {
+	Service   string    `json:"service"`
+	Pin       string    `json:"pin,omitempty"`
+	Preview   bool      `json:"preview,omitempty"`
+	Instances []Chances `json:"instances"`
+}
+
+// Chances is how likely a request is to reach one instance, and why.
+type Chances struct {
+	EffectiveWeight
+	Share  float64 `json:"share"`
+	Reason string  `json:"reason"`
 }

@@ -1,0 +1,240 @@
+package gateway
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"sluice/internal/gateway/api"
+	"sluice/internal/gateway/guard"
+	"sluice/internal/routing"
+)
+
+// evidenceEvery is how much of a guard's evidence a crash can lose.
+const evidenceEvery = 5 * time.Second
+
+// change is a set of edited copies that are stored together, and only then put in force.
+type change struct {
+	gateway *Gateway
+	drafts  map[string]*draft
+}
+
+// draft is one service's part of a change.
+type draft struct {
+	record
+	service *service
+	guard   *guard.Guard
+	deleted bool
+	// revision is that of the guard's snapshot.
+	revision int64
+}
+
+// update runs one change. If edit or the write fails, nothing has changed.
+func (g *Gateway) update(edit func(*change) error) error {
+	g.writes.Lock()
+	defer g.writes.Unlock()
+	return g.apply(edit)
+}
+
+// updateService is update for one service that must exist.
+func (g *Gateway) updateService(name string, edit func(*draft) error) error {
+	return g.update(func(c *change) error {
+		d, err := c.existing(name)
+		if err != nil {
+			return err
+		}
+		return edit(d)
+	})
+}
+
+// apply is update for a caller that holds g.writes.
+func (g *Gateway) apply(edit func(*change) error) error {
+	c := &change{g, map[string]*draft{}}
+	if err := edit(c); err != nil {
+		return err
+	}
+	if err := c.checkAddresses(); err != nil {
+		return err
+	}
+	records := map[string]*record{}
+	for name, d := range c.drafts {
+		if records[name] = nil; !d.deleted {
+			records[name] = d.seal()
+		}
+	}
+	if err := g.store.write(records); err != nil {
+		return &api.Error{Status: http.StatusServiceUnavailable, Message: fmt.Sprintf("cannot write %s: %v", g.store.path, err)}
+	}
+	for _, d := range c.drafts {
+		g.install(d)
+	}
+	return nil
+}
+
+func (c *change) existing(name string) (*draft, error) {
+	if _, err := c.gateway.find(name); err != nil {
+		return nil, err
+	}
+	return c.draft(name), nil
+}
+
+// draft returns the copy of a service, which need not exist yet.
+func (c *change) draft(name string) *draft {
+	if c.drafts[name] == nil {
+		s, err := c.gateway.find(name)
+		if err != nil {
+			s = newService(c.gateway, name)
+		}
+		c.drafts[name] = s.draft()
+	}
+	return c.drafts[name]
+}
+
+func (c *change) checkAddresses() error {
+	var claimed routing.Directory[*service]
+	for name, d := range c.drafts {
+		if d.deleted {
+			continue
+		}
+		addresses := c.gateway.settings.Load().addresses(d.Spec)
+		for _, a := range addresses {
+			owner, taken := claimed.Owner(a)
+			if !taken {
+				owner, taken = c.gateway.directory.Owner(a)
+				taken = taken && c.drafts[owner.name] == nil
+			}
+			if taken {
+				return conflict(api.CodeTaken, "services %s and %s both claim host %s and path %s on listener %s: change the hosts or paths of one",
+					name, owner.name, a.Host, a.Prefix, a.Listener)
+			}
+		}
+		claimed.Move(d.service, nil, addresses)
+	}
+	return nil
+}
+
+func (d *draft) weigher() weigher { return d.service.weigher(&d.record) }
+
+// seal adds the guard's present state to the record.
+func (d *draft) seal() *record {
+	if d.guard == nil {
+		return &d.record
+	}
+	// The snapshot comes last, so that the weights never show a trip that it lacks.
+	status := d.guard.Status(time.Now())
+	d.weigher().follow(status)
+	d.Guard, d.revision = new(d.guard.Snapshot(time.Now())), status.Revision
+	return &d.record
+}
+
+func (g *Gateway) install(d *draft) {
+	s := d.service
+	var addresses []routing.Address
+	if d.deleted {
+		d.record, d.guard = record{}, nil
+	} else {
+		addresses = g.settings.Load().addresses(d.Spec)
+	}
+	s.install(d)
+	g.directory.Move(s, s.addresses, addresses)
+	s.addresses = addresses
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.services[s.name] = s; d.deleted {
+		delete(g.services, s.name)
+	}
+}
+
+// restore puts the stored services in force.
+func (g *Gateway) restore() error {
+	records, err := g.store.read()
+	if err != nil {
+		return err
+	}
+	g.writes.Lock()
+	defer g.writes.Unlock()
+	for name, r := range records {
+		d := &draft{record: r.clone(), service: newService(g, name)}
+		if r.Guard != nil {
+			if d.guard, err = guard.Restore(time.Now(), *r.Guard); err != nil {
+				return fmt.Errorf("service %s: %w", name, err)
+			}
+		}
+		for id, in := range d.Instances {
+			if _, err := in.Target(); err != nil {
+				return fmt.Errorf("service %s, instance %s: %w", name, id, err)
+			}
+		}
+		g.install(d)
+	}
+	return nil
+}
+
+// storeSoon is for what has already happened and cannot wait for the disk: a trip, or a new health state.
+func (g *Gateway) storeSoon(name string) {
+	g.mu.Lock()
+	g.dirty[name] = true
+	g.mu.Unlock()
+	select {
+	case g.flushSoon <- struct{}{}:
+	default:
+	}
+}
+
+func (g *Gateway) flushLoop() {
+	ticker := time.NewTicker(evidenceEvery)
+	defer ticker.Stop()
+	failing := false
+	for {
+		evidence := false
+		select {
+		case <-g.background.Done():
+			return
+		case <-g.flushSoon:
+		case <-ticker.C:
+			evidence = true
+		}
+		g.writes.Lock()
+		err := g.flush(evidence)
+		g.writes.Unlock()
+		if err != nil && !failing {
+			slog.Error("the gateway serves on, but a restart would lose recent health states and evidence", "error", err)
+		}
+		failing = err != nil
+	}
+}
+
+// flush stores the dirty services, and if asked those with a guard at work. The caller holds g.writes.
+func (g *Gateway) flush(evidence bool) error {
+	if !g.store.isOpen() {
+		return nil
+	}
+	g.mu.Lock()
+	names := g.dirty
+	g.dirty = map[string]bool{}
+	g.mu.Unlock()
+	if evidence {
+		for _, s := range g.all() {
+			if state := s.view.Load().state; state == api.Watching || state == api.Suspended {
+				names[s.name] = true
+			}
+		}
+	}
+
+	err := g.apply(func(c *change) error {
+		for name := range names {
+			_, _ = c.existing(name) // it may have been deleted since
+		}
+		return nil
+	})
+	if err != nil {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		for name := range names {
+			g.dirty[name] = true
+		}
+	}
+	return err
+}

@@ -1,0 +1,130 @@
+package gateway
+
+import (
+	"crypto/subtle"
+	"net/http"
+	"slices"
+	"strings"
+
+	"sluice/internal/gateway/guard"
+	"sluice/internal/routing"
+)
+
+const previewHeader = "X-Sluice-Preview"
+
+// wishes is what a request says about where it should go.
+type wishes struct {
+	pin, preview string
+	// client and cookie are the values of the affinity header and cookie.
+	client, cookie string
+}
+
+// wishes must be read before the proxy removes the private headers.
+func (v *view) wishes(h http.Header) wishes {
+	w := wishes{pin: routing.Pin(h)}
+	if v.preview != nil {
+		w.preview = first(h, previewHeader)
+	}
+	if v.affinity != nil {
+		w.client, w.cookie = first(h, v.affinityHeader), cookieValue(h, v.cookieName)
+	}
+	return w
+}
+
+func first(h http.Header, canonicalName string) string {
+	if values := h[canonicalName]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+// cookieValue stands in for Request.Cookie, which allocates.
+func cookieValue(h http.Header, name string) string {
+	for _, line := range h["Cookie"] {
+		for pair := range strings.SplitSeq(line, ";") {
+			if key, value, _ := strings.Cut(strings.TrimSpace(pair), "="); key == name {
+				return value
+			}
+		}
+	}
+	return ""
+}
+
+func (v *view) previews(w wishes) bool {
+	return v.preview != nil && w.preview != "" && !v.preview.Pool("").Empty() &&
+		subtle.ConstantTimeCompare([]byte(w.preview), []byte(v.previewSecret)) == 1
+}
+
+// choice is where one attempt goes, and how that was decided.
+type choice struct {
+	target *target
+	guard.Request
+	preview bool
+	// cookie is set when the client is new to the split.
+	cookie string
+}
+
+// choose picks the instance for a request's first attempt. Its target is nil if there is none.
+func (v *view) choose(w wishes) choice {
+	if v.previews(w) {
+		return choice{target: v.targets[v.preview.Pool("").Pick()], preview: true}
+	}
+	table := v.table()
+	pool := table.Pool(w.pin)
+	if pool.Empty() {
+		return choice{}
+	}
+	c := choice{Request: guard.Request{Share: pool.CanaryShare()}}
+	// A pin that leaves both arms in the draw, as v1 does for 1.3 and 1.4, has not chosen between them.
+	c.Randomised = pool == table.Pool("") || c.Share > 0 && c.Share < 1
+	if v.affinity != nil {
+		c.Client = v.position(w)
+		if c.Client == 0 && v.spec.Affinity.Cookie && pool.Split() {
+			c.Client, c.cookie = v.affinity.Issue()
+		}
+	}
+	if c.Client != 0 {
+		c.target = v.targets[pool.At(c.Client)]
+	} else {
+		c.target = v.targets[pool.Pick()]
+	}
+	return c
+}
+
+// position returns the client's place in the split, or 0 if it has none.
+func (v *view) position(w wishes) uint64 {
+	if w.client != "" {
+		return v.affinity.Position(w.client)
+	}
+	if position, ok := v.affinity.Verify(w.cookie); ok && v.spec.Affinity.Cookie {
+		return position
+	}
+	return 0
+}
+
+// chooseAgain picks an instance that has not been tried. Nothing judges a retry, so it goes to the
+// canary only if nothing else is left, and then only if the caller allows.
+func (v *view) chooseAgain(w wishes, tried []*instance, allowCanary bool) choice {
+	spent := func(i int) bool { return slices.Contains(tried, v.targets[i].instance) }
+	if v.previews(w) {
+		if pool := v.preview.PoolWithout("", spent); !pool.Empty() {
+			return choice{target: v.targets[pool.Pick()], preview: true}
+		}
+		return choice{}
+	}
+	table := v.table()
+	// A pin that could be honoured still binds, so that a retry never crosses an API version.
+	bound := false
+	if pool := table.Pool(w.pin); !pool.Empty() {
+		bound = routing.Matches(w.pin, v.targets[pool.At(0)].status.Version)
+	}
+	usable := func(i int) bool { return !spent(i) && (!bound || routing.Matches(w.pin, v.targets[i].status.Version)) }
+	pool := table.PoolWithout(w.pin, func(i int) bool { return !usable(i) || v.targets[i].variant == canaryVariant })
+	if pool.Empty() && allowCanary {
+		pool = table.PoolWithout(w.pin, func(i int) bool { return !usable(i) })
+	}
+	if pool.Empty() {
+		return choice{}
+	}
+	return choice{target: v.targets[pool.Pick()]}
+}

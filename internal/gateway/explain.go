@@ -1,0 +1,57 @@
+package gateway
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+
+	"sluice/internal/auth"
+	"sluice/internal/config"
+	"sluice/internal/gateway/api"
+)
+
+// explain runs a request through the tables that traffic uses, without sending it.
+func (g *Gateway) explain(q api.Question, who auth.Principal) (api.Explanation, error) {
+	listener := cmp.Or(q.Listener, config.PublicListener)
+	target, err := url.ParseRequestURI(cmp.Or(q.Path, "/"))
+	if err != nil {
+		return api.Explanation{}, invalid(err)
+	}
+	s, found := g.directory.Find(listener, q.Host, target.Path)
+	if !found || !who.Covers(s.name) {
+		return api.Explanation{}, notFound("no service that this token may see has host %.60q and path %.60q on listener %.60q", q.Host, target.Path, listener)
+	}
+	header := http.Header{}
+	for name, value := range q.Headers {
+		header.Set(name, value)
+	}
+
+	v := s.view.Load()
+	w := v.wishes(header)
+	e := api.Explanation{Service: s.name, Pin: w.pin, Preview: v.previews(w), Instances: []api.Chances{}}
+	table, pin, position := v.table(), w.pin, uint64(0)
+	if e.Preview {
+		table, pin = v.preview, ""
+	} else if v.affinity != nil {
+		position = v.position(w)
+	}
+	pool, reasons := table.Pool(pin), table.Explain(pin)
+	for i, weight := range v.weights() {
+		c := api.Chances{EffectiveWeight: weight, Share: pool.Share(i), Reason: string(reasons[i])}
+		switch canary := v.targets[i].variant == canaryVariant; {
+		case e.Preview && !canary:
+			c.Reason = "the request previews the canary"
+		case canary && v.state == api.Tripped:
+			c.Reason = "the guard has tripped"
+		case c.Reason != "":
+		case position != 0 && pool.At(position) == i:
+			c.Share, c.Reason = 1, "affinity keeps this client on it"
+		case position != 0:
+			c.Share, c.Reason = 0, "affinity keeps this client on another instance"
+		default:
+			c.Reason = "it passes every rule"
+		}
+		e.Instances = append(e.Instances, c)
+	}
+	return e, nil
+}

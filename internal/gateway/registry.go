@@ -1,0 +1,184 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+
+	"sluice/internal/gateway/api"
+	"sluice/internal/release"
+)
+
+// The limits on what the admin API can make the gateway hold.
+const (
+	maxInstances = 1000
+	maxOverrides = 4000
+)
+
+const drainPoll = 5 * time.Millisecond
+
+func ownedByFile(what string) error {
+	return conflict(api.CodeStatic, "%s is defined under gateway.services in the configuration file: change it there and send SIGHUP", what)
+}
+
+func (g *Gateway) putService(name string, spec api.Service) error {
+	if err := errors.Join(release.CheckName("service", name), g.settings.Load().CheckService(spec)); err != nil {
+		return invalid(err)
+	}
+	return g.update(func(c *change) error {
+		d := c.draft(name)
+		if d.Static && !reflect.DeepEqual(d.Spec, spec) {
+			return ownedByFile("service " + name)
+		}
+		d.Spec = spec
+		return nil
+	})
+}
+
+func (g *Gateway) deleteService(name string) error {
+	return unlessAbsent(g.updateService(name, func(d *draft) error {
+		if d.Static {
+			return ownedByFile("service " + name)
+		}
+		d.deleted = true
+		return nil
+	}))
+}
+
+// unlessAbsent makes deleting what is not there a success.
+func unlessAbsent(err error) error {
+	if api.Is(err, api.CodeNotFound) {
+		return nil
+	}
+	return err
+}
+
+func (g *Gateway) putInstance(name, id string, in api.Instance) error {
+	if err := errors.Join(api.CheckInstanceID(id), in.Validate(g.settings.Load().MaxWeight)); err != nil {
+		return invalid(err)
+	}
+	g.writes.Lock()
+	defer g.writes.Unlock()
+	s, err := g.find(name)
+	if err != nil {
+		return err
+	}
+	if s.renew(id, in) {
+		return nil
+	}
+	err = g.apply(func(c *change) error {
+		d := c.draft(name)
+		old, known := d.Instances[id]
+		if old.Static {
+			return ownedByFile("instance " + id)
+		} else if !known && len(d.Instances) >= maxInstances {
+			return invalid(fmt.Errorf("service %s has %d instances, which is the limit", name, maxInstances))
+		}
+		d.register(id, in, false)
+		return nil
+	})
+	s.renew(id, in)
+	return err
+}
+
+func (d *draft) register(id string, in api.Instance, static bool) {
+	stored, known := d.Instances[id]
+	if !known || stored.URL != in.URL || stored.Version != in.Version || stored.Incarnation != in.Incarnation {
+		stored = instanceRecord{Health: api.Starting, fresh: true}
+	} else if stored.Unconfirmed {
+		stored = instanceRecord{Health: api.Starting, fresh: true, Draining: stored.Draining}
+	}
+	stored.Instance, stored.Static = in, static
+	if in.Borrowed {
+		stored.Boot = d.service.gateway.boot
+	}
+	d.Instances[id] = stored
+}
+
+// renew restarts the TTL of a registration that is unchanged, which needs no write.
+func (s *service) renew(id string, registration api.Instance) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	in := s.instances[id]
+	if in == nil || in.unconfirmed || !reflect.DeepEqual(s.record.Instances[id].Instance, registration) {
+		return false
+	}
+	in.renewed = time.Now()
+	if in.expired {
+		in.expired = false
+		s.rebuild()
+	}
+	in.armExpiry(registration.TTL.Std())
+	return true
+}
+
+// expire removes an instance whose TTL has run out. It loses its traffic even if the disk fails.
+func (s *service) expire(in *instance) {
+	s.gateway.writes.Lock()
+	defer s.gateway.writes.Unlock()
+	s.mu.Lock()
+	ttl := s.record.Instances[in.id].TTL.Std()
+	due := s.instances[in.id] == in && ttl > 0 && time.Since(in.renewed) >= ttl && s.gateway.store.isOpen()
+	if due {
+		in.expired = true
+		s.rebuild()
+	}
+	if s.instances[in.id] == in && s.gateway.background.Err() == nil {
+		in.armExpiry(ttl)
+	}
+	s.mu.Unlock()
+	if due {
+		_ = s.gateway.apply(func(c *change) error { // the timer tries again
+			delete(c.draft(s.name).Instances, in.id)
+			return nil
+		})
+	}
+}
+
+func (g *Gateway) deleteInstance(name, id string) error {
+	return unlessAbsent(g.updateService(name, func(d *draft) error {
+		if d.Instances[id].Static {
+			return ownedByFile("instance " + id)
+		}
+		delete(d.Instances, id)
+		return nil
+	}))
+}
+
+func (g *Gateway) setDraining(name, id string, draining bool) error {
+	return g.updateService(name, func(d *draft) error {
+		stored, known := d.Instances[id]
+		if !known {
+			return notFound("service %s has no instance %.60q", name, id)
+		}
+		stored.Draining = draining
+		d.Instances[id] = stored
+		return nil
+	})
+}
+
+// drain stops new requests to an instance, and waits until the open ones have ended or ctx has.
+func (g *Gateway) drain(ctx context.Context, name, id string) (api.Drained, error) {
+	if err := g.setDraining(name, id, true); err != nil {
+		return api.Drained{}, err
+	}
+	s, err := g.find(name)
+	if err != nil {
+		return api.Drained{}, err
+	}
+	var drained api.Drained
+	for _, t := range s.view.Load().targets {
+		if t.instance.id != id {
+			continue
+		}
+		for t.instance.inFlight.Load() > 0 && ctx.Err() == nil {
+			time.Sleep(drainPoll)
+		}
+		// Some servers will not finish shutting down while a connection is open, however idle.
+		t.upstream.Disconnect()
+		drained.InFlight = t.instance.inFlight.Load()
+	}
+	return drained, nil
+}

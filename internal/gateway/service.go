@@ -1,0 +1,100 @@
+package gateway
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"sluice/internal/gateway/api"
+	"sluice/internal/gateway/guard"
+	"sluice/internal/routing"
+)
+
+// service is a record in force: the record, and what the gateway has learnt since it was stored.
+type service struct {
+	name    string
+	gateway *Gateway
+	// view is all that a request reads.
+	view    atomic.Pointer[view]
+	traffic serviceTraffic
+
+	// The gateway's write lock covers these two.
+	addresses      []routing.Address
+	storedRevision int64
+
+	// mu is never held across a write to disk, so that a slow disk cannot delay a health change.
+	mu        sync.Mutex
+	record    record
+	instances map[string]*instance
+	guard     *guard.Guard
+	unwatch   context.CancelFunc
+	arms      map[armKey]*armSeries
+}
+
+func newService(g *Gateway, name string) *service {
+	s := &service{name: name, gateway: g, instances: map[string]*instance{}, arms: map[armKey]*armSeries{}, unwatch: func() {}}
+	s.traffic.sample(time.Now())
+	return s
+}
+
+func (s *service) weigher(r *record) weigher {
+	return weigher{r, s.gateway.settings.Load().overrides[s.name]}
+}
+
+func (s *service) draft() *draft {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	d := &draft{record: s.record.clone(), service: s, guard: s.guard}
+	for id, in := range s.instances {
+		stored := d.Instances[id]
+		stored.Health, stored.Unconfirmed, stored.fresh = in.health, in.unconfirmed, false
+		d.Instances[id] = stored
+	}
+	return d
+}
+
+func (s *service) install(d *draft) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.record, s.storedRevision = d.record, d.revision
+	for id, in := range s.instances {
+		if stored, kept := d.Instances[id]; !kept || stored.fresh {
+			in.stop()
+			delete(s.instances, id)
+		}
+	}
+	for id, stored := range d.Instances {
+		if s.instances[id] == nil {
+			s.instances[id] = s.startInstance(id, stored)
+		}
+	}
+	if d.guard != s.guard {
+		s.unwatch()
+		if s.guard = d.guard; d.guard != nil {
+			s.startWatch(d.guard)
+		}
+	}
+	s.rebuild()
+}
+
+func (s *service) refresh() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.rebuild()
+}
+
+func (s *service) status() api.ServiceStatus {
+	v, settings := s.view.Load(), s.gateway.settings.Load()
+	status := api.ServiceStatus{
+		Service: v.spec, Name: s.name, Epoch: v.epoch, Instances: []api.InstanceStatus{},
+		Region: settings.Region, Neighbours: settings.Neighbours,
+	}
+	status.Rate, status.ErrorRate = s.traffic.recent()
+	for _, t := range v.targets {
+		in := t.status
+		in.InFlight = t.instance.inFlight.Load()
+		status.Instances = append(status.Instances, in)
+	}
+	return status
+}

@@ -1,0 +1,283 @@
+package gateway
+
+import (
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"sluice/internal/gateway/guard"
+	"sluice/internal/proxy"
+)
+
+const (
+	variantHeader = "X-Sluice-Variant"
+	outcomeHeader = "X-Sluice-Outcome"
+
+	// maxAttempts bounds the instances that one request is offered to. Repeats of a request that
+	// an instance took and dropped are bounded more tightly, since the request may be the cause.
+	maxAttempts = 8
+	maxRepeats  = 1
+
+	// statusClientGone is logged, as nginx does, for a client that left before its response.
+	statusClientGone = 499
+)
+
+// Traffic returns the handler for the listener with that name.
+func (g *Gateway) Traffic(listener string) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		c, _ := calls.Get().(*call)
+		c.w, c.r, c.gateway, c.began = w, r, g, time.Now()
+		defer c.finish()
+		c.serve(listener)
+	})
+}
+
+var calls = sync.Pool{New: func() any { return new(call) }}
+
+// call is one client request, over all its attempts.
+type call struct {
+	w        http.ResponseWriter
+	r        *http.Request
+	gateway  *Gateway
+	service  *service
+	exchange proxy.Exchange
+	wishes   wishes
+	began    time.Time
+	tried    []*instance
+	// status is what the client got, and failed whether that counts as an error.
+	status int
+	failed bool
+	cause  error
+
+	// The current attempt.
+	view   *view
+	target *target
+	ticket guard.Ticket
+	sent   time.Time
+	// open is set until the attempt has been accounted for.
+	open     bool
+	answered time.Time
+}
+
+func (c *call) serve(listener string) {
+	if c.r.Method == http.MethodConnect {
+		c.reject(http.StatusMethodNotAllowed, "this is not a forward proxy")
+		return
+	}
+	var found bool
+	if c.service, found = c.gateway.directory.Find(listener, c.r.Host, c.r.URL.Path); !found {
+		c.gateway.unrouted.Add(1)
+		c.reject(http.StatusNotFound, "no service has this host and path")
+		return
+	}
+	c.wishes = c.service.view.Load().wishes(c.r.Header)
+	if c.cause = c.exchange.Open(c.w, c.r, &c.gateway.settings.Load().front); c.cause != nil {
+		c.refuse(http.StatusBadRequest, "the request's body did not arrive whole")
+		return
+	}
+
+	first := c.acquire(func(v *view) choice { return v.choose(c.wishes) })
+	switch {
+	case first.target != nil:
+		c.forward(first)
+	case c.view.table().Pool("").Empty():
+		c.service.traffic.noInstance.Add(1)
+		c.refuse(http.StatusServiceUnavailable, "no instance of this service can take the request")
+	default:
+		c.service.traffic.noVersion.Add(1)
+		c.refuse(http.StatusNotFound, "this service has no such version")
+	}
+}
+
+// acquire chooses an instance and counts the request as open on it. Looking at the view again
+// afterwards means that a drain either sees this request or is seen by it.
+func (c *call) acquire(choose func(*view) choice) choice {
+	for {
+		c.view = c.service.view.Load()
+		chosen := choose(c.view)
+		if chosen.target == nil {
+			return chosen
+		}
+		chosen.target.instance.inFlight.Add(1)
+		if c.service.view.Load() == c.view {
+			return chosen
+		}
+		chosen.target.instance.inFlight.Add(-1)
+	}
+}
+
+func (c *call) forward(chosen choice) {
+	if chosen.cookie != "" {
+		http.SetCookie(c.w, &http.Cookie{ //nolint:gosec // Secure whenever the client used TLS
+			Name: c.view.cookieName, Value: chosen.cookie, Path: "/", HttpOnly: true, Secure: c.exchange.Secure(), SameSite: http.SameSiteLaxMode,
+		})
+	}
+	for repeats := 0; ; {
+		c.begin(chosen)
+		resp, err := c.exchange.Send(c.target.upstream)
+		shield := c.shields(chosen, resp, err)
+		if err == nil && !shield {
+			c.relay(resp)
+			return
+		}
+
+		retry := shield || c.exchange.CanRetry(err)
+		if errors.Is(err, proxy.ErrUnreachable) {
+			c.service.unreachable(c.target.instance, err)
+		} else if repeats++; repeats > maxRepeats && !shield {
+			retry = false
+		}
+		c.tried = append(c.tried, c.target.instance)
+		chosen = choice{}
+		if retry && len(c.tried) < maxAttempts {
+			chosen = c.acquire(func(v *view) choice { return v.chooseAgain(c.wishes, c.tried, !shield) })
+		}
+		if chosen.target == nil && err == nil {
+			c.relay(resp) // with no baseline to shield it, the canary's answer is the best there is
+			return
+		}
+		c.end(resp, err)
+		if resp != nil {
+			_ = resp.Body.Close()
+		}
+		if chosen.target == nil {
+			c.giveUp(err)
+			return
+		}
+	}
+}
+
+// shields reports whether the baseline should answer in place of a canary that has failed.
+func (c *call) shields(chosen choice, resp *http.Response, err error) bool {
+	if !c.view.spec.Shield || c.target.variant != canaryVariant || chosen.preview ||
+		c.r.Method != http.MethodGet && c.r.Method != http.MethodHead || !c.exchange.Repeatable() {
+		return false
+	}
+	if err != nil {
+		return errors.Is(err, proxy.ErrTimeout) // other failures are retried anyway
+	}
+	return resp.StatusCode >= http.StatusInternalServerError || c.view.gates.Failure(outcomeOf(resp))
+}
+
+func (c *call) begin(chosen choice) {
+	t := chosen.target
+	c.target, c.open, c.sent, c.answered = t, true, c.began, time.Time{}
+	if c.r.ContentLength != 0 || len(c.tried) > 0 {
+		c.sent = time.Now()
+	}
+	t.instance.series.requests.Add(1)
+	c.exchange.Set(variantHeader, t.variant)
+	if t.variant == canaryVariant {
+		chosen.Arm = guard.Canary
+	}
+	if t.judged {
+		c.ticket = c.view.guard.Begin(c.sent, chosen.Request)
+	}
+}
+
+// FirstByte implements proxy.Observer.
+func (c *call) FirstByte() {
+	c.answered = time.Now()
+	c.ticket.FirstByte(c.answered)
+}
+
+func (c *call) relay(resp *http.Response) {
+	if c.target.server != nil {
+		resp.Header["Server"] = c.target.server
+	}
+	c.status = resp.StatusCode
+	c.cause = c.exchange.Relay(resp, c)
+	c.end(resp, c.cause)
+	if c.cause != nil {
+		panic(http.ErrAbortHandler)
+	}
+}
+
+// end accounts for the current attempt. Resp is nil if the instance sent none.
+func (c *call) end(resp *http.Response, err error) {
+	now, t := time.Now(), c.target
+	result := guard.Result{ClientGone: errors.Is(err, proxy.ErrClient)}
+	result.Failed = err != nil && !result.ClientGone
+	if resp != nil {
+		result.Status, result.Outcome = resp.StatusCode, outcomeOf(resp)
+		t.arm.responded(result.Status, result.Outcome)
+		if c.exchange.GRPC() && err == nil {
+			judgeGRPC(resp, &result)
+		}
+	}
+	c.failed = result.Failed || result.Status >= http.StatusInternalServerError || c.view.gates.Failure(result.Outcome)
+	if c.failed {
+		t.arm.errors.Add(1)
+	}
+	c.ticket.End(now, result)
+	if result.Status == http.StatusSwitchingProtocols {
+		now = c.answered // how long a tunnel lasts is not latency
+	}
+	t.instance.series.observe(now.Sub(c.sent))
+	t.instance.inFlight.Add(-1)
+	c.open = false
+}
+
+// outcomeOf prefers the trailer, which the app wrote knowing more.
+func outcomeOf(resp *http.Response) string { return lastWord(resp, outcomeHeader) }
+
+func lastWord(resp *http.Response, name string) string {
+	if value := first(resp.Trailer, name); value != "" {
+		return value
+	}
+	return first(resp.Header, name)
+}
+
+// judgeGRPC maps a call's status onto the gates' terms, since HTTP says 200 whatever happened.
+func judgeGRPC(resp *http.Response, result *guard.Result) {
+	if resp.StatusCode != http.StatusOK {
+		return
+	}
+	switch lastWord(resp, "Grpc-Status") {
+	case "0":
+	case "", "2", "4", "12", "13", "14", "15": // none, unknown, deadline, unimplemented, internal, unavailable, data loss
+		result.Failed = true
+	default:
+		result.Status = http.StatusBadRequest
+	}
+}
+
+func (c *call) giveUp(err error) {
+	switch c.cause = err; {
+	case errors.Is(err, proxy.ErrClient):
+		c.refuse(http.StatusBadRequest, "the request did not arrive whole")
+		c.status = statusClientGone
+	case errors.Is(err, proxy.ErrTimeout):
+		c.refuse(http.StatusGatewayTimeout, "the service did not answer in time")
+	default:
+		c.refuse(http.StatusBadGateway, "the service could not be reached, or broke off")
+	}
+}
+
+func (c *call) refuse(status int, message string) {
+	c.status, c.failed = status, status >= http.StatusInternalServerError
+	if c.target != nil && c.target.server != nil {
+		c.w.Header()["Server"] = c.target.server
+	}
+	c.exchange.Refuse(status, message)
+}
+
+// reject answers a request that belongs to no service.
+func (c *call) reject(status int, message string) {
+	c.status = status
+	http.Error(c.w, message, status)
+}
+
+func (c *call) finish() {
+	if c.open {
+		c.end(nil, proxy.ErrClient) // after a panic, which is not the instance's fault
+	}
+	c.exchange.Close()
+	if c.service != nil {
+		c.service.traffic.count(c.failed)
+	}
+	c.gateway.accessLog.write(c)
+	*c = call{}
+	calls.Put(c)
+}
