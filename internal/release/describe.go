@@ -3,6 +3,7 @@ package release
 import (
 	"cmp"
 	"time"
+	"unicode/utf8"
 
 	"sluice/internal/gate"
 	"sluice/internal/plain"
@@ -127,4 +128,12 @@ func EvidenceShare(g gate.Report) float64 {
 	default:
 		return min(max(g.Evidence/g.Threshold, 0), 1)
 	}
+}
+
+// Actor is how the record names a caller: by its token, then by whatever it claims for itself.
+func Actor(token, claimed string) string {
+	if claimed == "" {
+		return token
+	}
+	return plain.Clip(token+" for "+plain.Line(claimed), MaxText/utf8.UTFMax)
 }

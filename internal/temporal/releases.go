@@ -1,0 +1,73 @@
+package temporal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"sluice/internal/plain"
+	"sluice/internal/release"
+)
+
+// TaskTimeout is how long a crash inside a workflow task holds a release up.
+const TaskTimeout = 2 * time.Second
+
+// summaryLength keeps a summary under the server's 400 bytes, even if every character is escaped.
+const summaryLength = 90
+
+// ErrNotRunning is the error for a workflow that has closed or never was.
+var ErrNotRunning = errors.New("its workflow is not running")
+
+// Start begins a request's workflow, or attaches to the identical one that is running.
+func (c *Client) Start(ctx context.Context, req release.Request) (runID string, attached bool, err error) {
+	run, err := c.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID:                    req.WorkflowID(),
+		TaskQueue:             release.TaskQueue,
+		WorkflowTaskTimeout:   TaskTimeout,
+		StaticSummary:         plain.Markdown(plain.Clip(plain.Line(req.Summary()), summaryLength)),
+		TypedSearchAttributes: temporal.NewSearchAttributes(ServiceKey.ValueSet(req.Service)),
+
+		WorkflowExecutionErrorWhenAlreadyStarted: true,
+	}, release.WorkflowName, req)
+	if running, ok := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); ok {
+		return running.RunId, true, nil
+	} else if err != nil {
+		return "", false, explain(err)
+	}
+	return run.GetRunID(), false, nil
+}
+
+// Signal instructs one run.
+func (c *Client) Signal(ctx context.Context, workflowID, runID string, signal release.Signal, command release.Command) error {
+	return explain(c.SignalWorkflow(ctx, workflowID, runID, string(signal), command))
+}
+
+// Cancel asks one run to clean up and end.
+func (c *Client) Cancel(ctx context.Context, workflowID, runID string) error {
+	return explain(c.CancelWorkflow(ctx, workflowID, runID))
+}
+
+// Running reports whether a run is still open. An error means that nobody can tell.
+func (c *Client) Running(ctx context.Context, workflowID, runID string) (bool, error) {
+	described, err := c.DescribeWorkflowExecution(ctx, workflowID, runID)
+	if err = explain(err); errors.Is(err, ErrNotRunning) {
+		return false, nil
+	}
+	status := described.GetWorkflowExecutionInfo().GetStatus()
+	return status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING || status == enums.WORKFLOW_EXECUTION_STATUS_PAUSED, err
+}
+
+func explain(err error) error {
+	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
+		return ErrNotRunning
+	} else if err != nil {
+		return fmt.Errorf("calling Temporal: %w", err)
+	}
+	return nil
+}
