@@ -17,19 +17,22 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	var html bool
+	var html, preview bool
 	cmd := &cobra.Command{
 		Use:   "status [SERVICE|RELEASE]",
 		Short: "Show every service, or one release in full",
 		Example: `  sluice status
   sluice status checkout
-  sluice status checkout --html > release.html`,
+  sluice status checkout --html > release.html
+  curl -H "$(sluice status checkout --preview)" https://shop.example.com/`,
 		Args:              takes(0, 1),
 		ValidArgsFunction: a.completeService,
 		RunE: a.connected(func(ctx context.Context, c *api.Client, args []string) error {
 			switch target := optional(args, 0); {
 			case html && a.json:
 				return usageError(errors.New("choose either --html or --json"))
+			case preview:
+				return a.showPreview(ctx, c, target)
 			case html:
 				return a.savePage(ctx, c, target)
 			case target == "":
@@ -40,7 +43,20 @@ func (a *app) statusCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&html, "html", false, "print the page as one self-contained file")
+	cmd.Flags().BoolVar(&preview, "preview", false, "print the request header that reaches the canary at any weight")
+	cmd.MarkFlagsMutuallyExclusive("html", "preview")
 	return cmd
+}
+
+func (a *app) showPreview(ctx context.Context, c *api.Client, target string) error {
+	if target == "" {
+		return usageError(errors.New("--preview needs a service or a release"))
+	}
+	preview, err := c.Preview(ctx, target)
+	if err != nil {
+		return err
+	}
+	return a.print(preview, func() { a.say("%s: %s", preview.Header, preview.Value) })
 }
 
 func (a *app) savePage(ctx context.Context, c *api.Client, target string) (err error) {
@@ -74,6 +90,11 @@ func (a *app) serviceTable(services []api.Service) {
 		rows = append(rows, row)
 	}
 	a.table([]string{"SERVICE", "LIVE", "BLOCKED", "LAST RELEASE", "STATE", "STARTED"}, rows)
+	for _, s := range services {
+		if s.Drift != "" {
+			a.say("warning: %s has drifted: %s", s.Name, s.Drift)
+		}
+	}
 }
 
 func (a *app) showRelease(ctx context.Context, c *api.Client, target string) error {

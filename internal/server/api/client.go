@@ -66,6 +66,11 @@ func (c *Client) Overview(ctx context.Context) ([]byte, error) {
 	return c.exchange(ctx, http.MethodGet, "/page", nil, 0)
 }
 
+// Preview reads the header that reaches a release's canary.
+func (c *Client) Preview(ctx context.Context, target string) (Preview, error) {
+	return call[Preview, none](ctx, c, http.MethodGet, releasePath(target)+"/preview", nil, 0)
+}
+
 // Signal instructs a running release.
 func (c *Client) Signal(ctx context.Context, target string, signal release.Signal, command release.Command) (Signalled, error) {
 	return call[Signalled](ctx, c, http.MethodPost, releasePath(target)+"/"+string(signal), &command, 0)

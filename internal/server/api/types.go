@@ -36,6 +36,8 @@ type Service struct {
 	// Release is the running release or, with none, the last one.
 	Release *release.Release `json:"release,omitempty"`
 	Blocks  int              `json:"blocks"`
+	// Drift says how the containers differ from what Sluice left, if they do.
+	Drift string `json:"drift,omitempty"`
 }
 
 // ServiceDetail adds the service's plan and its measured traffic.
@@ -58,6 +60,19 @@ type Signalled struct {
 	After int64 `json:"after"`
 	// Warning says what part of an abort is still outstanding.
 	Warning string `json:"warning,omitempty"`
+}
+
+// Preview is the request header that reaches a release's canary at any weight.
+type Preview struct {
+	Header string `json:"header"`
+	Value  string `json:"value"`
+}
+
+// AlertResult is what the webhook did about one service's firing alerts.
+type AlertResult struct {
+	Service string `json:"service"`
+	Stopped bool   `json:"stopped"`
+	Detail  string `json:"detail"`
 }
 
 // BlockChange blocks or unblocks a version.
