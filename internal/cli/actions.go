@@ -66,8 +66,7 @@ func jobSummary(r api.Release) string {
 		row(cells...)
 		md.WriteString(strings.Repeat("|---", len(cells)) + "|\n")
 	}
-	icon := map[release.Tone]string{release.Good: "✅", release.Bad: "❌", release.Waiting: "⚠️", release.Busy: "⏳"}[r.Tone()]
-	fmt.Fprintf(&md, "### %s %s: %s\n\n", icon, plain.Markdown(r.Title()), r.State())
+	fmt.Fprintf(&md, "### %s %s: %s\n\n", r.Tone().Icon(), plain.Markdown(r.Title()), r.State())
 	if r.Reason != "" {
 		md.WriteString(plain.Markdown(strings.TrimSpace(r.Reason)) + "\n\n")
 	}

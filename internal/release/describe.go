@@ -52,6 +52,11 @@ const (
 	Busy    Tone = "busy"
 )
 
+// Icon stands for the tone where there is no colour.
+func (t Tone) Icon() string {
+	return map[Tone]string{Good: "✅", Bad: "❌", Waiting: "⚠️", Busy: "⏳"}[t]
+}
+
 // Tone sorts the status for display.
 func (s Status) Tone() Tone {
 	switch {

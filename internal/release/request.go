@@ -81,6 +81,14 @@ func CheckName(kind, name string) error {
 	return nil
 }
 
+// CheckRepository accepts a GitHub repository, or none.
+func CheckRepository(repository string) error {
+	if repository != "" && (len(repository) > MaxText || !repositoryPattern.MatchString(repository)) {
+		return fmt.Errorf("repository %.60q is not of the form owner/name", repository)
+	}
+	return nil
+}
+
 func checkText(kind, text string, limit int) error {
 	if len(text) > limit {
 		return fmt.Errorf("%s is %d bytes long; the limit is %d", kind, len(text), limit)
@@ -96,15 +104,13 @@ func (r Request) Validate() error {
 	errs := []error{
 		CheckName("service", r.Service), checkText("image", r.Image, MaxText), checkText("ref", r.Ref, MaxText),
 		checkText("actor", r.Actor, MaxText), checkText("reason", r.Reason, MaxText), checkVariables(r.Env),
+		CheckRepository(r.Repository),
 	}
 	if r.Version != "" {
 		errs = append(errs, CheckName("version", r.Version))
 	}
 	if r.Plan != "" {
 		errs = append(errs, CheckName("plan", r.Plan))
-	}
-	if r.Repository != "" && (len(r.Repository) > MaxText || !repositoryPattern.MatchString(r.Repository)) {
-		errs = append(errs, fmt.Errorf("repository %.60q is not of the form owner/name", r.Repository))
 	}
 	if m := r.Migration; m != "" && m != Compatible && m != Breaking {
 		errs = append(errs, fmt.Errorf("migration %.60q is neither compatible nor breaking", m))
