@@ -1,0 +1,147 @@
+package sim
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"sluice/internal/gate"
+)
+
+// Outcome is how one simulated release ended.
+type Outcome struct {
+	RolledBack bool
+	At         time.Duration
+	// Harm is the number of extra errors that the canary served.
+	Harm float64
+	// Work counts the simulation's steps, so that a caller can bound its effort without a clock.
+	Work int
+}
+
+// A gateway is one copy of the gate and its share of the traffic.
+type gateway struct {
+	gate    gate.Comparison
+	watched time.Duration
+	// owed is the fraction of a baseline request that has yet to be reported.
+	owed float64
+}
+
+type bake struct {
+	Scenario
+	Outcome
+	rng      *rand.Rand
+	gateways []gateway
+	now      time.Duration
+	// tickAt is when the gate next needs the time. It needs none while nothing happens.
+	tickAt time.Duration
+}
+
+// Bake simulates one release, canary error by canary error.
+func (s Scenario) Bake(rng *rand.Rand) Outcome { return s.bake(rng, int(^uint(0)>>1)) }
+
+// bake takes errors one at a time for exact steps, and after that in batches that keep growing.
+func (s Scenario) bake(rng *rand.Rand, exact int) Outcome {
+	b := bake{Scenario: s, rng: rng, gateways: make([]gateway, max(s.Gateways, 1))}
+	for i := range b.gateways {
+		b.gateways[i].gate.Terms = gate.Terms{Alpha: gate.ErrorsAlpha, PlannedBake: s.Planned(), Gateways: s.Gateways}
+	}
+	b.advance()
+	for _, span := range s.Timeline(rng) {
+		for b.now < span.End && !b.RolledBack {
+			b.Work++
+			if b.Work > exact {
+				b.batch(span)
+			} else {
+				b.step(span)
+			}
+			b.advance()
+		}
+	}
+	b.At = b.now
+	return b.Outcome
+}
+
+// step runs to the next canary error, or to the next moment at which something else changes.
+func (b *bake) step(span Span) {
+	end := b.horizon(span.End)
+	if b.tickAt > b.now {
+		end = min(end, b.tickAt)
+	}
+	next := b.now + Wait(b.rng, b.Rate*span.Share*span.Canary)
+	struck := -1
+	if next < end {
+		end, struck = next, b.rng.IntN(len(b.gateways))
+		if b.tickAt <= end {
+			b.tickAt = end + time.Second
+		}
+	}
+	b.serve(span, end, func(i int) int64 {
+		if i == struck {
+			return 1
+		}
+		return 0
+	})
+}
+
+// batch runs a thousandth of the time so far, or a second if that is more.
+func (b *bake) batch(span Span) {
+	end := b.horizon(min(span.End, b.now+max(time.Second, b.now/1000)))
+	mean := b.Rate / float64(len(b.gateways)) * (end - b.now).Seconds() * span.Share * span.Canary
+	b.serve(span, end, func(int) int64 { return Poisson(b.rng, mean) })
+}
+
+// horizon brings an end forward to that of a suspension.
+func (b *bake) horizon(end time.Duration) time.Duration {
+	for i := range b.gateways {
+		if until := b.gateways[i].gate.SuspendedUntil; until > b.now {
+			end = min(end, until)
+		}
+	}
+	return end
+}
+
+// serve reports the baseline's traffic up to end, and then the canary's errors.
+func (b *bake) serve(span Span, end time.Duration, canaryErrors func(gateway int) int64) {
+	baseline := b.Rate / float64(len(b.gateways)) * (end - b.now).Seconds() * (1 - span.Share)
+	for i := range b.gateways {
+		g := &b.gateways[i]
+		if g.gate.Suspects(b.now) {
+			continue
+		}
+		g.watched += end - b.now
+		g.owed += baseline
+		requests, errors := int64(g.owed), canaryErrors(i)
+		g.owed -= float64(requests)
+		g.gate.Advance(gate.Clock{Now: end, Watched: g.watched, Settled: end})
+		g.gate.Observe(end, gate.Sample{
+			Share:    span.Share,
+			Canary:   gate.Counts{Bad: errors},
+			Baseline: gate.Counts{Bad: Poisson(b.rng, baseline*span.Baseline), Total: requests},
+		})
+		b.Outcome.Harm += float64(errors) * b.Scenario.Harm(end)
+	}
+	b.now = end
+}
+
+func (b *bake) advance() {
+	var parts []gate.Contribution
+	for i := range b.gateways {
+		g := &b.gateways[i]
+		g.gate.Advance(gate.Clock{Now: b.now, Watched: g.watched, Settled: b.now})
+		b.RolledBack = b.RolledBack || g.gate.Failed
+		if len(b.gateways) > 1 {
+			part, _ := g.gate.Contribution()
+			parts = append(parts, part)
+		}
+	}
+	b.RolledBack = b.RolledBack || parts != nil && gate.Pool(parts) >= parts[0].Threshold
+}
+
+// Poisson draws a count with the given mean.
+func Poisson(rng *rand.Rand, mean float64) int64 {
+	if mean <= 0 {
+		return 0
+	}
+	return int64(distuv.Poisson{Lambda: mean, Src: rng}.Rand())
+}
