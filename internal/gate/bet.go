@@ -17,6 +17,12 @@ const (
 	// Window is the longest stall that counts as one event, and so also the length of a suspension.
 	Window = 5 * time.Second
 
+	// A burst followed by calmTime and calmRequests without further gains was a stall. A stall is as
+	// likely to strike either arm, whatever their shares, so it is worth no more than a coin toss.
+	calmTime     = 10 * time.Second
+	calmRequests = 20
+	stallWorth   = 2
+
 	// maxWealth keeps the figures finite, as JSON needs.
 	maxWealth = 1e100
 )
@@ -47,7 +53,8 @@ type Bet struct {
 	Uncapped Wealth  `json:"uncapped"`
 	Staked   float64 `json:"staked"`
 	// Past starts with the newest reading that is at least Window old.
-	Past []Reading `json:"past,omitempty"`
+	Past  []Reading `json:"past,omitempty"`
+	Burst Burst     `json:"burst,omitzero"`
 
 	odds odds
 }
@@ -56,6 +63,31 @@ type Bet struct {
 type Reading struct {
 	At     time.Duration `json:"at"`
 	Wealth Wealth        `json:"wealth"`
+}
+
+// Burst follows a run of bad events that was too dense for the cap, until it proves to be a stall or not.
+type Burst struct {
+	Open bool `json:"open"`
+	// Before is the wealth that it started from, and Since the logarithm of the gain since it ended.
+	Before Wealth `json:"before"`
+	Since  Wealth `json:"since"`
+	// CalmAt is the bake time at which it is judged, or 0 if the next advance is to set that.
+	CalmAt time.Duration `json:"calmAt"`
+	// Requests counts the canary's since it ended.
+	Requests int64 `json:"requests"`
+}
+
+// pace limits how fast a wealth may grow. Holding a wealth back never breaks the bound on false alarms.
+type pace struct {
+	perWindow, perSecond, perStall float64
+}
+
+var usualPace = pace{maxGrowth, maxWealth, stallWorth}
+
+// root is the pace of each of several bets whose product must keep to p.
+func (p pace) root(bets int) pace {
+	power := 1 / float64(bets)
+	return pace{math.Pow(p.perWindow, power), math.Pow(p.perSecond, power), math.Pow(p.perStall, power)}
 }
 
 // odds are the logarithms of what one bad event on each arm pays at a share.
@@ -89,12 +121,17 @@ func stakeBy(watched, planned time.Duration) float64 {
 }
 
 // advance raises the total stake and takes the once-a-second reading.
-func (b *Bet) advance(now time.Duration, staked float64) {
+func (b *Bet) advance(clock Clock, staked float64, p pace) {
+	now := clock.Now
+	b.judgeBurst(clock.Watched, p)
 	if staked > b.Staked {
 		each := (staked - b.Staked) / float64(len(alternatives))
 		b.Staked = staked
 		b.Wealth.add(each)
 		b.Uncapped.add(each)
+		if b.Burst.Open {
+			b.Burst.Before.add(each)
+		}
 		for i := range b.Past {
 			b.Past[i].Wealth.add(each)
 		}
@@ -115,21 +152,68 @@ func (b *Bet) forget(now time.Duration) {
 	}
 }
 
-// score settles bad events that were routed at one share, and reports whether the cap held a wealth back.
-func (b *Bet) score(now time.Duration, share, canary, baseline, growth float64) (held bool) {
+// score settles bad events that were routed at one share. It returns the highest alternative that
+// the window's cap held back, or 0.
+func (b *Bet) score(now time.Duration, share, canary, baseline float64, p pace) (held float64) {
 	if len(b.Past) == 0 {
-		return false
+		return 0
 	}
 	b.forget(now)
-	odds := b.odds.at(share)
-	for i := range b.Wealth {
-		factor := min(math.Exp(canary*odds.canary[i]+baseline*odds.baseline[i]), maxWealth)
+	odds, oldest, newest := b.odds.at(share), &b.Past[0].Wealth, &b.Past[len(b.Past)-1].Wealth
+	burst := false
+	for i, wealth := range b.Wealth {
+		gain := canary*odds.canary[i] + baseline*odds.baseline[i]
+		factor := min(math.Exp(gain), maxWealth)
 		b.Uncapped[i] = min(b.Uncapped[i]*factor, maxWealth)
-		grown, ceiling := b.Wealth[i]*factor, max(b.Past[0].Wealth[i]*growth, b.Wealth[i])
-		held = held || grown > ceiling
-		b.Wealth[i] = min(grown, ceiling, maxWealth)
+		grown := min(wealth*factor, max(newest[i]*p.perSecond, wealth), maxWealth)
+		b.Wealth[i] = min(grown, max(oldest[i]*p.perWindow, wealth))
+		if b.Wealth[i] < grown {
+			held = alternatives[i]
+		}
+		if b.Burst.Open {
+			b.Burst.Since[i] += gain
+		}
+		// Only a dense run can take the most cautious wager to a cap.
+		burst = burst || i == 0 && b.Wealth[i] < wealth*factor
+	}
+	if burst {
+		b.noteBurst()
 	}
 	return held
+}
+
+func (b *Bet) serve(requests int64) {
+	if b.Burst.Open {
+		b.Burst.Requests += requests
+	}
+}
+
+func (b *Bet) noteBurst() {
+	before := b.Burst.Before
+	if !b.Burst.Open && len(b.Past) > 0 {
+		before = b.Past[0].Wealth
+	}
+	b.Burst = Burst{Open: true, Before: before}
+}
+
+// judgeBurst takes back a stall's winnings, so that a few stalls far apart do not add up to a rollback.
+func (b *Bet) judgeBurst(watched time.Duration, p pace) {
+	switch burst := &b.Burst; {
+	case !burst.Open:
+	case burst.CalmAt == 0:
+		burst.CalmAt = watched + calmTime
+	case watched >= burst.CalmAt && burst.Requests >= calmRequests:
+		for i, gain := range burst.Since {
+			if gain >= 0 {
+				continue
+			}
+			b.Wealth[i] = min(b.Wealth[i], burst.Before[i]*p.perStall*math.Exp(gain))
+			for j := range b.Past {
+				b.Past[j].Wealth[i] = min(b.Past[j].Wealth[i], b.Wealth[i])
+			}
+		}
+		*burst = Burst{}
+	}
 }
 
 // forfeit gives up the wealth. What was staked stays spent.

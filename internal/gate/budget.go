@@ -30,7 +30,8 @@ type Spending struct {
 func (b *Budget) spend(now time.Duration, arm *Spending, c Counts) {
 	if c != (Counts{}) {
 		arm.Counts = arm.Counts.Add(c)
-		arm.Bet.score(now, b.Limit, float64(c.Bad), float64(c.Total-c.Bad), maxGrowth)
+		arm.Bet.serve(c.Total)
+		arm.Bet.score(now, b.Limit, float64(c.Bad), float64(c.Total-c.Bad), usualPace)
 	}
 }
 
@@ -47,8 +48,8 @@ func (b *Budget) Observe(now time.Duration, canary, baseline Counts) {
 // Advance places the stakes that have come due, and fails the gate if the baseline has settled.
 func (b *Budget) Advance(clock Clock) {
 	staked := b.Terms.stake(clock.Watched)
-	b.Canary.Bet.advance(clock.Now, staked)
-	b.Baseline.Bet.advance(clock.Now, staked)
+	b.Canary.Bet.advance(clock, staked, usualPace)
+	b.Baseline.Bet.advance(clock, staked, usualPace)
 	if b.Waiting {
 		b.settle(clock.Settled)
 		baseline := &b.Baseline

@@ -3,6 +3,7 @@ package gate
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -16,7 +17,30 @@ type Terms struct {
 	PlannedBake time.Duration
 	// Gateways is how many copies of the gate share Alpha.
 	Gateways int
+	// Freezes is set where a pause of under a second makes every request bad, as it does for latency.
+	Freezes bool
 }
+
+const (
+	// freezeGrowth is all that one second can win when Freezes is set.
+	freezeGrowth = 4
+	// severeRatio is the least alternative for which such a gate suspends the canary. One that is
+	// merely slow does little harm, and a suspension would only put off the verdict.
+	severeRatio = 30
+	// suspicion is the part of the threshold at which uncapped wealth calls for a suspension.
+	suspicion = 0.1
+)
+
+func (t Terms) pace() pace {
+	p := usualPace
+	if t.Freezes {
+		p.perSecond = freezeGrowth
+	}
+	return p
+}
+
+// sharedPace allows for every gateway seeing the same stall.
+func (t Terms) sharedPace() pace { return t.pace().root(t.Gateways) }
 
 func (t Terms) stake(watched time.Duration) float64 {
 	if t.PlannedBake <= 0 {
@@ -41,6 +65,16 @@ type Sample struct {
 	Canary, Baseline Counts
 }
 
+// Swamped reports whether more of the sample is bad than the canary alone could explain, given the
+// baseline's usual rate. A baseline that froze would wipe out the evidence against a slow canary,
+// so such a sample is better left out. That is fair, because this never asks which arm was bad.
+func (s Sample) Swamped(usual float64) bool {
+	both := s.Canary.Add(s.Baseline)
+	rate := s.Share + (1-s.Share)*usual
+	most := float64(both.Total) * rate
+	return float64(both.Bad) > most+2*math.Sqrt(most*(1-rate))+1
+}
+
 // Comparable reports whether requests routed at a share could have gone to either arm.
 func Comparable(share float64) bool { return share > 0 && share < 1 }
 
@@ -61,33 +95,37 @@ type Comparison struct {
 // Advance places the stakes that have come due, and fails the gate if the baseline has settled.
 func (c *Comparison) Advance(clock Clock) {
 	staked := c.Terms.stake(clock.Watched)
-	c.Bet.advance(clock.Now, staked)
+	c.Bet.advance(clock, staked, c.Terms.pace())
 	if c.Terms.Gateways > 1 {
-		c.Shared.advance(clock, staked)
+		c.Shared.advance(clock, staked, c.Terms.sharedPace())
 	}
 	c.settle(clock.Settled)
 }
 
-// Observe weighs a sample.
+// Count adds a sample to the raw figures without weighing it. A failed gate keeps those that it fired on.
+func (c *Comparison) Count(s Sample) {
+	if !c.Failed {
+		c.Canary, c.Baseline = c.Canary.Add(s.Canary), c.Baseline.Add(s.Baseline)
+	}
+}
+
+// Observe counts a sample and weighs it.
 func (c *Comparison) Observe(now time.Duration, s Sample) {
 	if !Comparable(s.Share) || s.Canary == (Counts{}) && s.Baseline == (Counts{}) {
 		return
 	}
-	// A failed gate keeps the figures that it fired on.
-	if c.Failed {
+	c.Count(s)
+	if c.decided() {
 		return
 	}
-	c.Canary, c.Baseline = c.Canary.Add(s.Canary), c.Baseline.Add(s.Baseline)
-	if c.Accepted {
-		return
-	}
+	c.Bet.serve(s.Canary.Total)
+	c.Shared.Bet.serve(s.Canary.Total)
 	canary := float64(s.Canary.Bad)
 	baseline := float64(s.Baseline.Bad) + float64(s.Baseline.Total)*toleratedRate/toleratedRatio
 	if c.Terms.Gateways > 1 {
-		// Every gateway sees the same stall, so the product of their caps must be the usual one.
-		c.Shared.Bet.score(now, s.Share, canary, baseline, math.Pow(maxGrowth, 1/float64(c.Terms.Gateways)))
+		c.Shared.Bet.score(now, s.Share, canary, baseline, c.Terms.sharedPace())
 	}
-	c.react(now, c.Bet.score(now, s.Share, canary, baseline, maxGrowth))
+	c.react(now, c.Bet.score(now, s.Share, canary, baseline, c.Terms.pace()))
 }
 
 // Repeat weighs a client that is already counted and has failed again, a Window or more later. That
@@ -97,7 +135,7 @@ func (c *Comparison) Repeat(now time.Duration, share float64) {
 		return
 	}
 	earned := c.Bet.Uncapped
-	held := c.Bet.score(now, share, 1, 0, maxGrowth)
+	held := c.Bet.score(now, share, 1, 0, c.Terms.pace())
 	c.Bet.Uncapped = earned
 	for i := range earned {
 		c.Bet.Wealth[i] = min(c.Bet.Wealth[i], earned[i])
@@ -105,14 +143,25 @@ func (c *Comparison) Repeat(now time.Duration, share float64) {
 	c.react(now, held)
 }
 
-func (c *Comparison) react(now time.Duration, held bool) {
+func (c *Comparison) react(now time.Duration, held float64) {
 	threshold := c.Terms.threshold()
-	if held && now >= c.SuspendedUntil && c.Bet.Uncapped.sum() >= threshold {
+	alarming := held > 0 && c.Bet.Uncapped.sum() >= threshold*suspicion
+	if c.Terms.Freezes {
+		alarming = held >= severeRatio && c.Bet.Uncapped[slices.Index(alternatives[:], severeRatio)] >= threshold
+	}
+	if alarming && now >= c.SuspendedUntil {
 		c.SuspendedUntil = now + Window
+		c.Bet.noteBurst()
 		c.Bet.read(now)
+		if c.Terms.Gateways > 1 {
+			c.Shared.Bet.noteBurst()
+		}
 	}
 	c.notice(now, c.Bet.Wealth.sum() >= threshold)
 }
+
+// Doubts reports whether the canary is suspected, or has yet to live down a burst.
+func (c *Comparison) Doubts(now time.Duration) bool { return c.Suspects(now) || c.Bet.Burst.Open }
 
 // Suspects reports whether the canary should get no traffic while the gate makes up its mind.
 func (c *Comparison) Suspects(now time.Duration) bool {

@@ -15,8 +15,8 @@ type Shared struct {
 	NextAt  time.Duration `json:"nextAt"`
 }
 
-func (s *Shared) advance(clock Clock, staked float64) {
-	s.Bet.advance(clock.Now, staked)
+func (s *Shared) advance(clock Clock, staked float64, p pace) {
+	s.Bet.advance(clock, staked, p)
 	if clock.Settled >= s.NextAt {
 		s.Offered, s.Next, s.NextAt = s.Next, s.Bet.Wealth, clock.Now
 	}

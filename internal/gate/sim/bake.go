@@ -23,8 +23,8 @@ type Outcome struct {
 type gateway struct {
 	gate    gate.Comparison
 	watched time.Duration
-	// owed is the fraction of a baseline request that has yet to be reported.
-	owed float64
+	// canary and baseline are the requests that each arm can be expected to have had.
+	canary, baseline float64
 }
 
 type bake struct {
@@ -33,8 +33,6 @@ type bake struct {
 	rng      *rand.Rand
 	gateways []gateway
 	now      time.Duration
-	// tickAt is when the gate next needs the time. It needs none while nothing happens.
-	tickAt time.Duration
 }
 
 // Bake simulates one release, canary error by canary error.
@@ -62,19 +60,14 @@ func (s Scenario) bake(rng *rand.Rand, exact int) Outcome {
 	return b.Outcome
 }
 
-// step runs to the next canary error, or to the next moment at which something else changes.
+// step runs to the next canary error, the next second, or the next change.
 func (b *bake) step(span Span) {
 	end := b.horizon(span.End)
-	if b.tickAt > b.now {
-		end = min(end, b.tickAt)
-	}
+	end = min(end, (b.now/time.Second+1)*time.Second)
 	next := b.now + Wait(b.rng, b.Rate*span.Share*span.Canary)
 	struck := -1
 	if next < end {
 		end, struck = next, b.rng.IntN(len(b.gateways))
-		if b.tickAt <= end {
-			b.tickAt = end + time.Second
-		}
 	}
 	b.serve(span, end, func(i int) int64 {
 		if i == struck {
@@ -103,21 +96,20 @@ func (b *bake) horizon(end time.Duration) time.Duration {
 
 // serve reports the baseline's traffic up to end, and then the canary's errors.
 func (b *bake) serve(span Span, end time.Duration, canaryErrors func(gateway int) int64) {
-	baseline := b.Rate / float64(len(b.gateways)) * (end - b.now).Seconds() * (1 - span.Share)
+	requests := b.Rate / float64(len(b.gateways)) * (end - b.now).Seconds()
+	canary, baseline := requests*span.Share, requests*(1-span.Share)
 	for i := range b.gateways {
 		g := &b.gateways[i]
 		if g.gate.Suspects(b.now) {
 			continue
 		}
-		g.watched += end - b.now
-		g.owed += baseline
-		requests, errors := int64(g.owed), canaryErrors(i)
-		g.owed -= float64(requests)
+		g.watched, g.canary, g.baseline = g.watched+end-b.now, g.canary+canary, g.baseline+baseline
+		errors := canaryErrors(i)
 		g.gate.Advance(gate.Clock{Now: end, Watched: g.watched, Settled: end})
 		g.gate.Observe(end, gate.Sample{
 			Share:    span.Share,
-			Canary:   gate.Counts{Bad: errors},
-			Baseline: gate.Counts{Bad: Poisson(b.rng, baseline*span.Baseline), Total: requests},
+			Canary:   gate.Counts{Bad: errors, Total: int64(g.canary) - g.gate.Canary.Total},
+			Baseline: gate.Counts{Bad: Poisson(b.rng, baseline*span.Baseline), Total: int64(g.baseline) - g.gate.Baseline.Total},
 		})
 		b.Outcome.Harm += float64(errors) * b.Scenario.Harm(end)
 	}

@@ -179,7 +179,12 @@ func (g *Guard) scoreLatency(c *cohort) {
 	for i := range quantiles {
 		if due := c.gatesDue[i]; due > 0 && now-c.closed > due {
 			c.gatesDue[i] = 0
-			g.panel.latency[i].Observe(now, gate.Sample{Share: c.share, Canary: canary.probes.slow(i), Baseline: baseline.probes.slow(i)})
+			s := gate.Sample{Share: c.share, Canary: canary.probes.slow(i), Baseline: baseline.probes.slow(i)}
+			if s.Swamped(1 - gate.Quantiles[i].Level) {
+				g.panel.latency[i].Count(s)
+			} else {
+				g.panel.latency[i].Observe(now, s)
+			}
 		}
 		if due := c.budgetsDue[i]; due > 0 && now-c.closed > due {
 			c.budgetsDue[i] = 0
@@ -204,7 +209,7 @@ func (g *Guard) awaitsBaseline(c *cohort) bool {
 		return true
 	}
 	c.writtenOff = true
-	if errors := g.panel.errors; errors.Suspects(g.life.Now) {
+	if errors := g.panel.errors; errors.Doubts(g.life.Now) {
 		errors.Observe(g.life.Now, gate.Sample{Share: c.share, Baseline: gate.Counts{Bad: unanswered}})
 	}
 	if budget := g.panel.errorBudget; budget != nil && budget.Waiting {

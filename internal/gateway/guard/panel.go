@@ -74,6 +74,7 @@ func newPanel(spec api.Guard, saved evidence) panel {
 	p.errors = comparison(gate.Errors, gate.ErrorsAlpha)
 	for i, q := range gate.Quantiles {
 		p.latency[i] = comparison(q.Gate, gate.OtherAlpha)
+		p.latency[i].Terms.Freezes = true
 	}
 	p.clientErrors = comparison(gate.ClientErrors, gate.OtherAlpha)
 	if rate := spec.Gates.Budgets.ErrorRate; rate > 0 {

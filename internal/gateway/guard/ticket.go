@@ -120,7 +120,7 @@ func (t *Ticket) End(now time.Time, r Result) {
 	case failed || r.Status >= http.StatusBadRequest:
 		g.judge(now, t, r.Outcome, failed, serial)
 	case abandoned:
-		if t.arm == Baseline && t.cohort != nil && g.masked.Load() {
+		if t.arm == Baseline && t.cohort != nil {
 			g.abandon(now, t)
 		}
 	case t.arm == Canary && t.cohort != nil:
@@ -177,7 +177,7 @@ func (g *Guard) judge(now time.Time, t *Ticket, outcome string, failed bool, ser
 func (g *Guard) abandon(now time.Time, t *Ticket) {
 	g.lock(now)
 	defer g.unlock()
-	if !g.final() && g.panel.errors.Suspects(g.life.Now) {
+	if !g.final() && g.panel.errors.Doubts(g.life.Now) {
 		g.blame(g.panel.errors, t)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync"
@@ -19,10 +20,10 @@ import (
 )
 
 func main() {
-	b := bench{out: os.Stdout}
+	b := bench{out: os.Stdout, only: new(regexp.Regexp)}
 	flag.IntVar(&b.bakes, "bakes", 1000, "releases to simulate for each row; rows near their limit take more")
 	flag.Uint64Var(&b.seed, "seed", 1, "seed of the random traffic")
-	flag.StringVar(&b.only, "only", "", "run just the rows whose table or name contains this")
+	flag.TextVar(b.only, "only", regexp.MustCompile(""), "run just the rows whose \"table: name\" matches this regular expression")
 	flag.Parse()
 	if b.bakes < 1 {
 		fmt.Fprintln(os.Stderr, "-bakes must be at least 1")
@@ -41,7 +42,7 @@ type bench struct {
 	out   io.Writer
 	bakes int
 	seed  uint64
-	only  string
+	only  *regexp.Regexp
 }
 
 func (b bench) run() (missed []string) {
@@ -55,7 +56,7 @@ func (b bench) run() (missed []string) {
 		header = append(header, "Sluice", "Target")
 		started := false
 		for _, r := range t.rows {
-			if !strings.Contains(t.title+r.name, b.only) {
+			if !b.only.MatchString(t.title + ": " + r.name) {
 				continue
 			}
 			if !started {
@@ -76,7 +77,9 @@ func (b bench) run() (missed []string) {
 	return missed
 }
 
-func (b bench) line(cells []string) { _, _ = fmt.Fprintf(b.out, "| %s |\n", strings.Join(cells, " | ")) }
+func (b bench) line(cells []string) {
+	_, _ = fmt.Fprintf(b.out, "| %s |\n", strings.Join(cells, " | "))
+}
 
 func (b bench) measure(t table, r row) (cells []string, met bool) {
 	bakes := b.bakes * max(r.times, 1)

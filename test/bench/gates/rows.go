@@ -60,7 +60,9 @@ func outage(errorRate float64, length time.Duration) option {
 }
 
 func stalls(errorRate float64) option {
-	return func(r *row) { r.Stalls = sim.Stalls{ErrorRate: errorRate, Every: 5 * time.Minute, For: 3 * time.Second} }
+	return func(r *row) {
+		r.Stalls = sim.Stalls{ErrorRate: errorRate, Every: 5 * time.Minute, For: 3 * time.Second}
+	}
 }
 
 func tables() []table {
@@ -76,6 +78,11 @@ func tables() []table {
 			r.latency = longest
 		}
 	})
+	flaps := always(func(r *request) {
+		if r.arm == guard.Canary && r.at%(30*second) < 3*second {
+			r.result.Status = http.StatusInternalServerError
+		}
+	})
 	afterWarmup := func(limit time.Duration) target { return caughtWithin(limit, gate.DefaultWarmup) }
 	return []table{
 		{"Healthy: share rolled back", true, []row{
@@ -84,6 +91,7 @@ func tables() []table {
 			newRow("200 rps, 0.5%; both arms fail 30% for 6 minutes", 200, 0.005, healthy, outage(0.3, 6*minute)),
 			newRow("1000 rps, 0.5%; each arm alone fails 20% for 3 s, about every 5 minutes", 1000, 0.005, healthy, stalls(0.2), times(4)),
 			newRow("200 rps, 0.5%; each arm alone fails outright for 3 s, about every 5 minutes", 200, 0.005, healthy, stalls(1), times(20)),
+			newRow("20 rps, no other errors; the same stalls", 20, 0, healthy, stalls(1), times(10)),
 			newRow("200 rps, 0.5%; steps of 5%, 25% and 50%", 200, 0.005, healthy, threeSteps),
 			newRow("200 rps, 0.5%; the bake overruns threefold", 200, 0.005, healthy, overrun),
 			newRow("10,000 rps, 0.5%", 10000, 0.005, healthy),
@@ -102,8 +110,8 @@ func tables() []table {
 			newRow("200 rps, 0.5% → 5% from minute 8; steps of 5%, 25% and 50%", 200, 0.005, harmAtMost(40), threeSteps, breaks(0.05, 8*minute)),
 			newRow("200 rps, 0.5% → 5% from minute 38 of a 15-minute plan", 200, 0.005, harmAtMost(30), overrun, breaks(0.05, 38*minute)),
 			newRow("10,000 rps, 0.5% → 5%", 10000, 0.005, harmAtMost(20), breaks(0.05, 0)),
-			newRow("200 rps, 0.5% → 1.5%; four gateways", 200, 0.005, harmAtMost(36), breaks(0.015, 0), gateways(4)),
-			newRow("200 rps, 0.5% → 100%; four gateways", 200, 0.005, harmAtMost(40), breaks(1, 0), gateways(4)),
+			newRow("200 rps, 0.5% → 1.5%; four gateways", 200, 0.005, harmAtMost(48), breaks(0.015, 0), gateways(4)),
+			newRow("200 rps, 0.5% → 100%; four gateways", 200, 0.005, harmAtMost(44), breaks(1, 0), gateways(4)),
 		}},
 		{"Healthy, request by request: share rolled back", false, []row{
 			newRow("200 rps; each arm freezes alone for 100–500 ms about every 20 s", 200, 0, healthy, with(logNormal, freezes)),
@@ -119,6 +127,7 @@ func tables() []table {
 		{"Regression, request by request: median time to rollback", false, []row{
 			newRow("200 rps with freezes; the canary is twice as slow (after warm-up)", 200, 0, afterWarmup(20*second), with(logNormal, slowCanary(2, 1), freezes)),
 			newRow("200 rps with freezes; 5% of its requests are ten times slower (after warm-up)", 200, 0, afterWarmup(45*second), with(logNormal, slowCanary(10, 0.05), freezes)),
+			newRow("20 rps; the canary alone fails outright for 3 s in every 30", 20, 0, caughtWithin(5*minute, 0), with(flaps)),
 			newRow("20 rps; the canary stops answering at minute 8", 20, 0, caughtWithin(45*second, 8*minute), with(logNormal, hangs)),
 			newRow("200 sticky clients, 20 rps, 0.5% → 100% at minute 8", 20, 0.005, caughtWithin(minute, 8*minute), clients(200), breaks(1, 8*minute)),
 			newRow("200 sticky clients, 20 rps; the canary stops answering at minute 8", 20, 0, caughtWithin(2*minute, 8*minute), clients(200), with(logNormal, hangs)),
