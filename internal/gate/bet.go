@@ -19,9 +19,10 @@ const (
 
 	// A burst followed by calmTime and calmRequests without further gains was a stall. A stall is as
 	// likely to strike either arm, whatever their shares, so it is worth no more than a coin toss.
-	calmTime     = 10 * time.Second
-	calmRequests = 20
-	stallWorth   = 2
+	calmTime      = 10 * time.Second
+	calmRequests  = 20
+	stallWorth    = 2
+	cautiousRatio = 3
 
 	// maxWealth keeps the figures finite, as JSON needs.
 	maxWealth = 1e100
@@ -173,8 +174,8 @@ func (b *Bet) score(now time.Duration, share, canary, baseline float64, p pace) 
 		if b.Burst.Open {
 			b.Burst.Since[i] += gain
 		}
-		// Only a dense run can take the most cautious wager to a cap.
-		burst = burst || i == 0 && b.Wealth[i] < wealth*factor
+		// Only a dense run can take a cautious wager to a cap.
+		burst = burst || i == 0 && b.Wealth[i] < grown || alternatives[i] <= cautiousRatio && grown < wealth*factor
 	}
 	if burst {
 		b.noteBurst()

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"math"
 	"math/rand/v2"
 	"time"
 
@@ -36,7 +37,7 @@ type bake struct {
 }
 
 // Bake simulates one release, canary error by canary error.
-func (s Scenario) Bake(rng *rand.Rand) Outcome { return s.bake(rng, int(^uint(0)>>1)) }
+func (s Scenario) Bake(rng *rand.Rand) Outcome { return s.bake(rng, math.MaxInt) }
 
 // bake takes errors one at a time for exact steps, and after that in batches that keep growing.
 func (s Scenario) bake(rng *rand.Rand, exact int) Outcome {
@@ -64,10 +65,14 @@ func (s Scenario) bake(rng *rand.Rand, exact int) Outcome {
 func (b *bake) step(span Span) {
 	end := b.horizon(span.End)
 	end = min(end, (b.now/time.Second+1)*time.Second)
-	next := b.now + Wait(b.rng, b.Rate*span.Share*span.Canary)
 	struck := -1
-	if next < end {
-		end, struck = next, b.rng.IntN(len(b.gateways))
+	for i := range b.gateways {
+		if b.gateways[i].gate.Suspects(b.now) {
+			continue
+		}
+		if next := b.now + Wait(b.rng, b.Rate/float64(len(b.gateways))*span.Share*span.Canary); next < end {
+			end, struck = next, i
+		}
 	}
 	b.serve(span, end, func(i int) int64 {
 		if i == struck {
