@@ -47,6 +47,7 @@ type Service struct {
 	RestoreURL string            `koanf:"restore_url"`
 	Hooks      release.Hooks     `koanf:"hooks"`
 	Gates      gate.Config       `koanf:"gates"`
+	Queries []gate.Query `koanf:"queries"`
 
 	Drain        timespan.Duration `koanf:"drain"`
 	ReadyTimeout timespan.Duration `koanf:"ready_timeout"`
@@ -120,6 +121,11 @@ func (c *Config) checkService(s Service) error {
 	fault(s.Promotion == Keep && len(s.CanaryEnv) > 0, "promotion: keep would leave canary_env in force after the release; use recreate")
 	fault(s.Lease != 0 && s.Lease.Std() < 2*time.Second, "lease must be at least 2s")
 	fault(slices.ContainsFunc(s.Checks, func(command []string) bool { return len(command) == 0 }), "checks holds an empty command")
+	fault(len(s.Queries) > 0 && c.Prometheus.URL == "", "queries need a server: set the top-level key prometheus.url")
+	for i, query := range s.Queries {
+		errs = append(errs, under("queries", query.Validate()))
+		fault(slices.ContainsFunc(s.Queries[:i], func(q gate.Query) bool { return q.Name == query.Name }), "queries: two gates are named %q", query.Name)
+	}
 	for _, image := range s.Images {
 		named, err := reference.ParseNormalizedNamed(image)
 		fault(err != nil || !reference.IsNameOnly(named), "images: %q is not a repository, such as registry.example.com/shop/checkout (leave out the tag)", image)

@@ -182,3 +182,6 @@ func envMap(pairs []string) map[string]string {
 	}
 	return env
 }
+
+// StartFailed reports whether the engine has tried to run the container and could not.
+func (c Container) StartFailed() bool { return !c.info.State.Running && c.info.State.Error != "" }

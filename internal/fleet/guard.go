@@ -63,19 +63,19 @@ func (f *Fleet) Resume(ctx context.Context, service string, epoch int64) error {
 
 var errWoken = errors.New("another gateway has news")
 
-// Watch renews every lease, and then waits until a guard changes or the interval has passed. It returns
+// Watch renews every lease, and then waits until a guard changes or wait has passed. It returns
 // the statuses that came, which are all of them if the error is nil.
-func (f *Fleet) Watch(ctx context.Context, service string, epoch int64, interval time.Duration) ([]api.GuardStatus, error) {
+func (f *Fleet) Watch(ctx context.Context, service string, epoch int64, wait, grace time.Duration) ([]api.GuardStatus, error) {
 	// One silent gateway must not delay the news of a trip on another, nor the others' renewals.
 	ctx, wake := context.WithCancelCause(ctx)
 	defer wake(nil)
 	if f.Size() > 1 {
-		defer time.AfterFunc(2*interval, func() { wake(context.DeadlineExceeded) }).Stop()
+		defer time.AfterFunc(wait+grace, func() { wake(context.DeadlineExceeded) }).Stop()
 	}
 	return gather(f, func(g *api.Client) (api.GuardStatus, error) {
 		status, err := g.Renew(ctx, service, epoch)
-		if err == nil && status.State != api.Tripped {
-			if later, err := g.Guard(ctx, service, status.Revision, interval); err == nil {
+		if err == nil && status.State != api.Tripped && wait > 0 {
+			if later, err := g.Guard(ctx, service, status.Revision, wait); err == nil {
 				status = later
 			}
 		}

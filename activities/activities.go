@@ -1,0 +1,92 @@
+// Package activities holds the runbook's steps. Each can be repeated, and each that changes something
+// first checks that its workflow run holds the service's lock.
+package activities
+
+import (
+	"context"
+	"errors"
+
+	"go.temporal.io/sdk/activity"
+	sdk "go.temporal.io/sdk/temporal"
+
+	"sluice/internal/config"
+	"sluice/internal/docker"
+	"sluice/internal/fleet"
+	"sluice/internal/ledger"
+	"sluice/internal/promql"
+	"sluice/internal/release"
+	"sluice/internal/roster"
+	"sluice/internal/temporal"
+)
+
+// Activities is the outside world, as the steps see it.
+type Activities struct {
+	Config   *config.Config
+	Ledger   *ledger.Ledger
+	Fleet    *fleet.Fleet
+	Roster   *roster.Roster
+	Temporal *temporal.Client
+	// Prometheus is nil if none is configured.
+	Prometheus *promql.Client
+}
+
+// Ref names a release. Activities read the rest from the ledger, so that no input can choose an image.
+type Ref struct {
+	ID string `json:"id"`
+}
+
+func (r Ref) releaseID() string { return r.ID }
+
+// held is a release whose lock the calling run holds.
+type held struct {
+	release.Release
+	service config.Service
+	epoch   int64
+}
+
+func (a *Activities) hold(ctx context.Context, ref Ref) (h held, err error) {
+	if h.Release, err = a.Ledger.Release(ctx, ref.ID); err != nil {
+		return h, err
+	}
+	if h.epoch, err = a.Ledger.Epoch(ctx, h.Release, activity.GetInfo(ctx).WorkflowExecution.RunID); err != nil {
+		return h, err
+	}
+	if h.service, err = a.Config.Service(h.Service); err != nil {
+		return h, release.End(release.Failed, "%v", err)
+	}
+	return h, nil
+}
+
+// holdPool is hold, with a fresh look at the service's containers that every gateway has been told of.
+func (a *Activities) holdPool(ctx context.Context, ref Ref) (held, roster.Pool, error) {
+	h, err := a.hold(ctx, ref)
+	if err != nil {
+		return h, roster.Pool{}, err
+	}
+	p, err := a.Roster.Sync(ctx, h.Service)
+	return h, p, err
+}
+
+// The types of the errors that are not retried.
+const (
+	// EndingError carries a release.Ending as its details.
+	EndingError = "Ending"
+	// NotHolderError tells a run that its release is no longer its own.
+	NotHolderError = "NotHolder"
+)
+
+// classify marks the errors that a retry cannot cure.
+func classify(err error) error {
+	ending, ends := errors.AsType[*release.Ending](err)
+	_, overridden := errors.AsType[*fleet.OverriddenError](err)
+	switch {
+	case errors.Is(err, ledger.ErrNotHolder), errors.Is(err, ledger.ErrNotFound):
+		return sdk.NewNonRetryableApplicationError(err.Error(), NotHolderError, nil)
+	case ends:
+	case overridden, docker.IsRefusal(err):
+		ending = release.End(release.Failed, "%v", err)
+	default:
+		return err
+	}
+	return sdk.NewNonRetryableApplicationError(ending.Reason, EndingError, nil, ending)
+}

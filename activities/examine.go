@@ -1,0 +1,215 @@
+package activities
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"sluice/internal/config"
+	"sluice/internal/docker"
+	"sluice/internal/gateway/api"
+	"sluice/internal/promql"
+	"sluice/internal/release"
+	"sluice/internal/roster"
+	"sluice/internal/routing"
+	"sluice/internal/timespan"
+)
+
+// checkTimeout bounds each of the owner's commands.
+const checkTimeout = time.Minute
+
+// examination is preflight's look at one request.
+type examination struct {
+	checklist
+	a    *Activities
+	req  release.Request
+	note func(string)
+
+	pool     roster.Pool
+	gateways []api.ServiceStatus
+	// epoch is the newest that any gateway has seen.
+	epoch     int64
+	plan      release.Plan
+	canary    release.Version
+	originals map[string]*string
+}
+
+func (e *examination) unchanged() bool {
+	return e.canary.ImageID != "" && e.canary.Identity() == e.pool.State.Live.Identity()
+}
+
+func (a *Activities) examine(ctx context.Context, owner string, req release.Request, note func(string)) *examination {
+	e := &examination{a: a, req: req, note: note}
+	s := a.Config.Services[req.Service]
+	permitted := e.checkPermission(s)
+	if s.Singleton {
+		return e
+	}
+	if !e.checkService(ctx, req.Service) || !permitted || !e.resolve(ctx) || e.unchanged() {
+		return e
+	}
+	e.checkRouting(s)
+	if !req.Rollback {
+		e.checkCommands(ctx, owner, s)
+		e.checkQueries(ctx, s, e.canary.Name)
+		e.checkEvidence()
+	}
+	return e
+}
+
+// checkPermission holds the request to what the service's owner allows. It reports whether the image may be looked at.
+func (e *examination) checkPermission(s config.Service) (ok bool) {
+	name := e.req.Service
+	if s.Singleton {
+		e.refuse("singleton", "%s is a singleton, so two versions must never run at once. Upgrade it in a maintenance window", name)
+	}
+	if e.req.Migration == release.Breaking {
+		e.refuse("migration", "a breaking migration would break the baseline while both versions run. Split it into compatible steps, or use a maintenance window")
+	}
+	ok = true
+	for _, variable := range slices.Sorted(maps.Keys(e.req.Env)) {
+		if !slices.Contains(s.AllowedEnv, variable) {
+			e.refuse("variables", "releases may not set %s. To permit it, list it under services.%s.allowed_env", variable, name)
+			ok = false
+		}
+	}
+	if e.req.Rollback {
+		e.plan = release.Plan{Name: "rollback", MinRequests: new(int64(0)), Hold: new(timespan.Duration(0))}
+		return ok
+	}
+	var err error
+	usual := release.BuiltinPlans()[release.DefaultPlan].BakeTime()
+	if e.plan, err = e.a.Config.PlanFor(s, e.req.Plan); err != nil {
+		e.refuse("plan", "%v", err)
+	} else if s.Risk == config.HighRisk && (e.plan.BakeTime() <= usual || !e.plan.NeedsApproval()) {
+		e.refuse("plan", "%s has risk: high, so it needs a plan that bakes for more than %s and has a step with approval: true; %q is not one",
+			name, timespan.Duration(usual), e.plan.Name)
+	}
+	return ok
+}
+
+// checkService looks at what does not depend on the request. It reports whether there is a baseline to start from.
+func (e *examination) checkService(ctx context.Context, name string) bool {
+	p, err := e.a.Roster.Sync(ctx, name)
+	e.pool = p
+	if !e.reached("infrastructure", err) && (len(p.Unseen) > 0 || p.State.Live.Name == "") {
+		return false
+	}
+	s, templates, fit := p.Service, p.Templates(), roster.Fit(p.Baseline())
+	if len(templates) == 0 || p.State.Live.Name == "" {
+		wanted := fmt.Sprintf("named %q", s.Containers)
+		if len(s.Containers) == 0 {
+			wanted = fmt.Sprintf("of service %s in Compose project %s", s.Compose.Service, s.Compose.Project)
+		}
+		e.refuse("baseline", "%s has no baseline: no container %s is running. Start it, or correct sluice.yaml (docker ps lists the names)", name, wanted)
+		return false
+	}
+	if err == nil {
+		e.checkGateways(ctx, fit)
+	}
+	if foreign := p.Foreign(); len(foreign) > 0 && !e.req.Rollback {
+		e.refuse("baseline", "%s runs %s while the rest of %s runs %s. Recreate or remove it, so that there is one baseline",
+			foreign[0].Name(), foreign[0].Image(), name, p.State.Live.Name)
+	}
+	template := templates[0]
+	if template.SharesNetworkStack() {
+		e.refuse("network", "%s has no network of its own, so a canary would collide with it on port %d. Put it on a bridge network", template.Name(), s.Port)
+	}
+	if mounts := template.WritableMounts(); len(mounts) > 0 && max(len(p.Own), len(p.Kept)) == 1 && !s.ShareMounts {
+		e.refuse("mounts", "%s is the only writer of %q, and a canary would be a second. If that is safe, set share_mounts: true; if not, singleton: true", template.Name(), mounts)
+	}
+	if mode, _ := template.Engine.AddressMode(ctx, s); mode != config.ByPublished && len(template.Published(s.Port)) > 0 {
+		e.warn("ports", "%s publishes port %d on %s. Requests to it bypass the gateway: they see no canary, and fail while the container is replaced",
+			template.Name(), s.Port, template.Published(s.Port)[0])
+	}
+	if s.Promotion == config.Keep && template.Composed() {
+		e.warn("promotion", "with promotion: keep, the Compose name %s stops resolving after a release, unless the gateway holds it", template.Label(docker.ComposeService))
+	}
+	for _, c := range composedIn(p) {
+		if c.err != nil {
+			e.warn("compose", "%s", c.unpinned(c.err))
+		}
+	}
+	return true
+}
+
+func (e *examination) checkGateways(ctx context.Context, fit []docker.Container) {
+	p, gateways := e.pool, e.a.Fleet
+	var err error
+	if e.gateways, err = gateways.Services(ctx, p.Name); !e.reached("gateway", err) {
+		return
+	}
+	for _, g := range e.gateways {
+		e.epoch = max(e.epoch, g.Epoch)
+	}
+	e.reached("weights", gateways.CheckOverrides(ctx, p.Name))
+	if e.req.Rollback { // a baseline that is down is a reason to roll back
+		return
+	}
+	for _, g := range e.gateways {
+		if slices.ContainsFunc(g.Instances, func(in api.InstanceStatus) bool { return in.Health == api.Healthy || in.Health == api.Degraded }) {
+			continue
+		}
+		why := "none of its containers is running and healthy"
+		if len(g.Instances) > 0 {
+			why = fmt.Sprintf("%s is %s at %s: %s", g.Instances[0].ID, g.Instances[0].Health, g.Instances[0].URL, g.Instances[0].Detail)
+		}
+		e.reached("baseline", fmt.Errorf("the gateway has no baseline of %s to compare with: %s. Check port, health_path and address, or run: sluice rollback %[1]s", p.Name, why))
+		return
+	}
+	if e.reached("metrics", gateways.CheckSeries(ctx)) {
+		e.pass("baseline", "%s runs %s; containers ready: %d", p.Name, p.State.Live.Name, len(fit))
+	}
+}
+
+// checkRouting refuses settings under which no weight would bring the canary traffic.
+func (e *examination) checkRouting(s config.Service) {
+	if pin := s.Routing.DefaultVersion; pin != "" && !routing.Matches(pin, e.canary.Name) {
+		e.refuse("routing", "default_version is %s, so requests would not reach %s. Remove default_version, or widen it", pin, e.canary.Name)
+	}
+	for _, g := range e.gateways {
+		ours := slices.ContainsFunc(e.pool.Templates(), func(c docker.Container) bool { return c.Engine.Host.Region == g.Region })
+		if i := slices.IndexFunc(g.Instances, func(in api.InstanceStatus) bool { return in.Region == g.Region }); g.Region != "" && !ours && i >= 0 {
+			e.refuse("routing", "a gateway prefers %s in its region %s, where no canary would run. Set the region of the Docker host", g.Instances[i].ID, g.Region)
+		}
+	}
+}
+
+func (e *examination) checkCommands(ctx context.Context, owner string, s config.Service) {
+	engine := e.pool.Templates()[0].Engine
+	for _, command := range s.Checks {
+		for _, v := range []release.Version{e.pool.State.Live, e.canary} {
+			ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+			if err := engine.RunCheck(ctx, owner, v.ImageID, command); err != nil {
+				e.refuse("checks", "check %q fails in %s: %v", command, v.Name, err)
+			} else {
+				e.pass("checks", "check %q passes in %s", command, v.Name)
+			}
+			cancel()
+		}
+	}
+}
+
+func (e *examination) checkQueries(ctx context.Context, s config.Service, canary string) {
+	subject := promql.Subject{Service: e.pool.Name, Baseline: e.pool.State.Live.Name, Canary: canary}
+	for _, query := range s.Queries {
+		if e.reached("queries", e.a.Prometheus.Try(ctx, query, subject)) {
+			e.pass("queries", "Prometheus accepts gate %s", query.Name)
+		}
+	}
+}
+
+func (e *examination) checkEvidence() {
+	rate := 0.0
+	for _, g := range e.gateways {
+		rate += g.Rate
+	}
+	if shortfall := e.plan.Shortfall(rate); shortfall != "" && len(e.plan.Hooks.Load) == 0 {
+		e.warn("traffic", "%s", shortfall)
+	}
+	if e.plan.Name != "" && e.plan.Required() == 0 && len(e.plan.Hooks.Smoke) == 0 {
+		e.warn("hooks", "plan %s can pass without traffic, and only the health check tests the canary first. Add a smoke hook to the service", e.plan.Name)
+	}
+}

@@ -1,0 +1,149 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"sluice/internal/fleet"
+	"sluice/internal/gateway/api"
+	"sluice/internal/release"
+	"sluice/internal/roster"
+	"sluice/internal/timespan"
+)
+
+// confirmWithin is how long one of several gateways sends a canary traffic without word from sluiced.
+const confirmWithin = 3 * time.Second
+
+// Shift is a share of traffic for the canary. Sequence rises with each shift of a release.
+type Shift struct {
+	Ref
+	Sequence int64   `json:"sequence"`
+	Percent  float64 `json:"percent"`
+}
+
+func (a *Activities) guard(ctx context.Context, h held, sequence int64) (api.Guard, error) {
+	preview, err := a.Ledger.PreviewSecret(ctx, h.ID)
+	guard := api.Guard{
+		Release: h.ID, Epoch: h.epoch, Sequence: sequence, Baseline: h.Baseline.Name, Canary: h.Canary.Name,
+		Gates: h.service.Gates, Lease: h.service.Lease, PreviewSecret: preview,
+		PlannedBake: timespan.Duration(h.Plan.BakeTime() + h.Plan.HoldTime()), Gateways: a.Fleet.Size(),
+	}
+	if guard.Gateways > 1 {
+		guard.Confirm = timespan.Duration(confirmWithin)
+	}
+	return guard, err
+}
+
+// SetWeights arms the guard and splits the traffic, by the instances that can serve now.
+func (a *Activities) SetWeights(ctx context.Context, s Shift) error {
+	h, p, err := a.holdPool(ctx, s.Ref)
+	if err != nil {
+		return err
+	}
+	return a.split(ctx, h, p, s)
+}
+
+func (a *Activities) split(ctx context.Context, h held, p roster.Pool, s Shift) error {
+	guard, err := a.guard(ctx, h, s.Sequence)
+	if err != nil {
+		return err
+	}
+	err = a.Fleet.SetSplit(ctx, fleet.Split{
+		Service: h.Service, Guard: guard, Percent: s.Percent, Baselines: len(roster.Fit(p.Baseline())), Canaries: len(roster.Fit(p.Canaries)),
+	})
+	if api.Is(err, api.CodeTripped) {
+		return a.tripped(ctx, h, err)
+	}
+	return err
+}
+
+// tripped turns a gateway's refusal into the ending that its guard recorded.
+func (a *Activities) tripped(ctx context.Context, h held, refusal error) error {
+	guards, _ := a.Fleet.Guards(ctx, h.Service, h.epoch) // one answer with the trip is enough
+	if trip := api.Combine(guards).Trip; trip != nil {
+		return trip.Ending()
+	}
+	return refusal
+}
+
+// CommitGuard passes the point of no return. It reports false if a guard needs more watching first.
+func (a *Activities) CommitGuard(ctx context.Context, ref Ref) (committed bool, err error) {
+	h, err := a.hold(ctx, ref)
+	if err != nil {
+		return false, err
+	}
+	switch err := a.Fleet.Commit(ctx, h.Service, h.epoch); {
+	case api.Is(err, api.CodeTripped):
+		return false, a.tripped(ctx, h, err)
+	case api.Is(err, api.CodeLapsed), api.Is(err, api.CodeSuspended), api.Is(err, api.CodeNotFound):
+		return false, nil
+	default:
+		return err == nil, err
+	}
+}
+
+// Stopped is what came of stopping the canary's traffic.
+type Stopped struct {
+	// Committed means that it is too late: the promotion must be finished.
+	Committed bool `json:"committed,omitempty"`
+	// Ending is the first cause that reached a guard, which may not be the one asked for.
+	Ending release.Ending `json:"ending,omitzero"`
+}
+
+// StopTraffic trips every guard, and succeeds only when all have confirmed it.
+func (a *Activities) StopTraffic(ctx context.Context, c Closing) (Stopped, error) {
+	h, err := a.hold(ctx, c.Ref)
+	if err != nil {
+		return Stopped{}, err
+	}
+	// Once the ledger has the new version, no loss of a gateway's state may undo the commit.
+	if state, err := a.Ledger.Service(ctx, h.Service); err != nil || state.Live.Identity() == h.Canary.Identity() {
+		return Stopped{Committed: err == nil}, err
+	}
+	trip := api.TripFor(c.Ending, h.epoch)
+	// A canary that has no traffic, or cannot serve, is not the last version that can.
+	if p := a.Roster.Latest(h.Service); h.Step == 0 || p.Err() == nil && p.Release != nil && len(roster.Fit(p.Canaries)) == 0 {
+		trip.Automatic = false
+	}
+	status, err := a.Fleet.Trip(ctx, h.Service, trip)
+	if err != nil {
+		guards, readErr := a.Fleet.Guards(ctx, h.Service, h.epoch)
+		switch {
+		case readErr != nil:
+			return Stopped{}, errors.Join(err, readErr)
+		case len(guards) == a.Fleet.Size() && !slices.ContainsFunc(guards, func(g api.GuardStatus) bool { return g.State != api.Committed }):
+			return Stopped{Committed: true}, nil
+		case api.Is(err, api.CodeLastVersion):
+			a.mention(ctx, h.Release, release.EventPaused, lastVersion(h, c.Ending))
+			return Stopped{}, err
+		case len(guards) == a.Fleet.Size():
+			return Stopped{}, err
+		}
+		// A gateway without this guard gets it just to be tripped, so that no late retry can give weight.
+		guard, err := a.guard(ctx, h, api.Combine(guards).Sequence)
+		if err != nil {
+			return Stopped{}, err
+		}
+		_ = a.Fleet.Arm(ctx, h.Service, guard) // the trip tells whether it took
+		if status, err = a.Fleet.Trip(ctx, h.Service, trip); err != nil {
+			return Stopped{}, err
+		}
+	}
+	ending := status.Trip.Ending()
+	if status.Trip.Reason == trip.Reason && status.Trip.Gate == trip.Gate {
+		ending = &c.Ending // in full, where the trip's reason was cut short
+	}
+	if err := a.saveLastReading(ctx, h, status); err != nil {
+		return Stopped{}, err
+	}
+	return Stopped{Ending: *ending}, a.recordFiring(ctx, h, ending, slices.Concat(status.Gates, h.Progress.Gates))
+}
+
+func lastVersion(h held, ending release.Ending) string {
+	return fmt.Sprintf("%s should be stopped (%s), but no baseline instance can serve, so it stays. Restore the baseline, or run: sluice abort %s",
+		h.Canary.Name, cmp.Or(ending.Gate, string(ending.Outcome)), h.Service)
+}

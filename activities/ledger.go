@@ -1,0 +1,112 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+
+	"go.temporal.io/sdk/activity"
+
+	"sluice/internal/gate"
+	"sluice/internal/ledger"
+	"sluice/internal/plain"
+	"sluice/internal/release"
+)
+
+// longestMessage keeps an outside system's error from swelling the timeline.
+const longestMessage = 2000
+
+// OpenRelease records the request. One that is malformed or names no service is refused unrecorded.
+func (a *Activities) OpenRelease(ctx context.Context, req release.Request) (Ref, error) {
+	_, unknown := a.Config.Service(req.Service)
+	if err := cmp.Or(req.Validate(), unknown); err != nil {
+		return Ref{}, release.End(release.Refused, "%v", err)
+	}
+	run := activity.GetInfo(ctx).WorkflowExecution
+	req.Actor = cmp.Or(req.Actor, "temporal")
+	r, err := a.Ledger.Open(ctx, run.ID, run.RunID, req)
+	return Ref{r.ID}, err
+}
+
+// Entry is an addition to a release's timeline.
+type Entry struct {
+	Ref
+	Once    string            `json:"once"`
+	Kind    release.EventKind `json:"kind"`
+	Message string            `json:"message"`
+	Actor   string            `json:"actor,omitempty"`
+	// Phase, if set, is where the release now stands, with Step and Percent.
+	Phase   release.Phase `json:"phase,omitempty"`
+	Step    int           `json:"step,omitempty"`
+	Percent float64       `json:"percent,omitempty"`
+}
+
+// Record adds to the timeline, from which GitHub and the notifiers are told.
+func (a *Activities) Record(ctx context.Context, e Entry) error {
+	r, err := a.own(ctx, e.Ref)
+	if err != nil {
+		return err
+	}
+	return a.Ledger.Record(ctx, r, ledger.Entry{Once: e.Once, Phase: e.Phase, Step: e.Step, Event: release.Event{
+		Kind: e.Kind, Message: plain.Clip(e.Message, longestMessage), Actor: e.Actor, Percent: e.Percent,
+	}})
+}
+
+// own reads a release that belongs to the calling run, whether or not it has the lock yet.
+func (a *Activities) own(ctx context.Context, ref Ref) (release.Release, error) {
+	r, err := a.Ledger.Release(ctx, ref.ID)
+	if run := activity.GetInfo(ctx).WorkflowExecution.RunID; err == nil && r.RunID != run {
+		_, err = a.Ledger.Epoch(ctx, r, run)
+	}
+	return r, err
+}
+
+// mention puts a message on the timeline, once. It is not worth failing a step for.
+func (a *Activities) mention(ctx context.Context, r release.Release, kind release.EventKind, message string) {
+	message = plain.Clip(message, longestMessage)
+	if err := a.Ledger.Record(ctx, r, ledger.Entry{Once: plain.Clip(message, 300), Event: release.Event{Kind: kind, Message: message}}); err != nil {
+		slog.Warn("cannot add to a release's timeline", "release", r.ID, "error", err)
+	}
+}
+
+// Closing is a release's ending.
+type Closing struct {
+	Ref
+	release.Ending
+}
+
+// RecordBlock blocks the canary's version.
+func (a *Activities) RecordBlock(ctx context.Context, c Closing) error {
+	h, err := a.hold(ctx, c.Ref)
+	if err != nil {
+		return err
+	}
+	return a.Ledger.Block(ctx, release.Block{Service: h.Service, Version: h.Canary, Reason: c.Reason, Release: h.ID, Actor: cmp.Or(c.Actor, "sluiced")})
+}
+
+// recordFiring keeps the raw counts of the gate that ended a release.
+func (a *Activities) recordFiring(ctx context.Context, h held, ending *release.Ending, reports []gate.Report) error {
+	if ending.Gate == "" {
+		return nil
+	}
+	report := gate.Report{Name: ending.Gate, Tier: gate.Instant, Action: gate.Rollback, Verdict: gate.Fail, Detail: ending.Reason}
+	if i := slices.IndexFunc(reports, func(g gate.Report) bool { return g.Name == ending.Gate }); i >= 0 {
+		report = reports[i]
+	} else {
+		canary, baseline := h.Progress.Canary, h.Progress.Baseline
+		report.Canary, report.Baseline = gate.Counts{Bad: canary.Errors, Total: canary.Requests}, gate.Counts{Bad: baseline.Errors, Total: baseline.Requests}
+	}
+	return a.Ledger.Fire(ctx, h.Release, report)
+}
+
+// CloseRelease records the outcome and frees the service.
+func (a *Activities) CloseRelease(ctx context.Context, c Closing) error {
+	r, err := a.own(ctx, c.Ref)
+	if !r.EndedAt.IsZero() {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return a.Ledger.End(ctx, r, c.Outcome, plain.Clip(c.Reason, 2*longestMessage), c.Actor)
+}

@@ -1,0 +1,59 @@
+// Package workflows is the runbook. It does no I/O.
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"sluice/internal/hook"
+	"sluice/internal/release"
+)
+
+// Release takes a service to a new version, or leaves it as it was. Every outcome but a cancellation
+// completes the workflow, with the outcome in its result.
+func Release(ctx workflow.Context, req release.Request) (release.Release, error) {
+	r, err := newRun(ctx, req)
+	if err != nil {
+		return release.Release{}, err
+	}
+	return r.finish(r.runbook())
+}
+
+// runbook returns nil once the canary is committed. An error is the reason to stop short.
+func (r *run) runbook() error {
+	if err := r.waitTurn(); err != nil {
+		return err
+	}
+	if err := r.preflight(); err != nil {
+		return err
+	}
+	if err := r.startCanary(); err != nil {
+		return err
+	}
+	if err := r.hooks(hook.Smoke, r.Plan.Hooks.Smoke); err != nil {
+		return err
+	}
+	for step := 1; step <= len(r.Plan.Steps) && !r.skipping; step++ {
+		if err := r.bakeStep(step); err != nil {
+			return err
+		}
+	}
+	if err := r.hooks(hook.BeforePromotion, r.Plan.Hooks.BeforePromotion); err != nil {
+		return err
+	}
+	return r.holdAndCommit()
+}
+
+// finish is the one exit path: it promotes or withdraws the canary, and reports how the release ended.
+func (r *run) finish(cause error) (release.Release, error) {
+	committed, ending := cause == nil, r.endingOf(cause)
+	if !committed && r.started {
+		committed, ending = r.stopTraffic(ending)
+	}
+	switch {
+	case committed:
+		ending = r.promote()
+	case r.started:
+		ending = r.withdraw(ending)
+	}
+	return r.close(ending)
+}
