@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -210,7 +209,7 @@ func (a *Activities) clearWeights(ctx context.Context, h held) error {
 	if _, err := a.Roster.Sync(ctx, h.Service); err != nil {
 		return err
 	}
-	guard, err := a.guard(ctx, h, math.MaxInt32)
+	guard, err := a.guard(ctx, h, 0)
 	if err != nil {
 		return err
 	}

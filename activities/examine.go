@@ -170,9 +170,13 @@ func (e *examination) checkRouting(s config.Service) {
 		e.refuse("routing", "default_version is %s, so requests would not reach %s. Remove default_version, or widen it", pin, e.canary.Name)
 	}
 	for _, g := range e.gateways {
-		ours := slices.ContainsFunc(e.pool.Templates(), func(c docker.Container) bool { return c.Engine.Host.Region == g.Region })
-		if i := slices.IndexFunc(g.Instances, func(in api.InstanceStatus) bool { return in.Region == g.Region }); g.Region != "" && !ours && i >= 0 {
-			e.refuse("routing", "a gateway prefers %s in its region %s, where no canary would run. Set the region of the Docker host", g.Instances[i].ID, g.Region)
+		for _, in := range g.Instances {
+			if !slices.ContainsFunc(e.pool.Templates(), func(c docker.Container) bool {
+				return routing.Tier(g.Region, g.Neighbours, c.Engine.Host.Region) <= routing.Tier(g.Region, g.Neighbours, in.Region)
+			}) {
+				e.refuse("routing", "the gateway in region %s prefers %s to any host that could run a canary. Correct the Docker host's region, or remove that instance", g.Region, in.ID)
+				return
+			}
 		}
 	}
 }

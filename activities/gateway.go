@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sluice/internal/fleet"
+	"sluice/internal/gate"
 	"sluice/internal/gateway/api"
 	"sluice/internal/release"
 	"sluice/internal/roster"
@@ -140,7 +141,22 @@ func (a *Activities) StopTraffic(ctx context.Context, c Closing) (Stopped, error
 	if err := a.saveLastReading(ctx, h, status); err != nil {
 		return Stopped{}, err
 	}
-	return Stopped{Ending: *ending}, a.recordFiring(ctx, h, ending, slices.Concat(status.Gates, h.Progress.Gates))
+	if ending.Gate == "" {
+		return Stopped{Ending: *ending}, nil
+	}
+	// A gate that the guard does not run is recorded with the arms' errors and requests.
+	canary, baseline := status.CanaryTraffic, status.BaselineTraffic
+	report := gate.Report{
+		Name: ending.Gate, Tier: gate.Instant, Action: gate.Rollback, Verdict: gate.Fail, Detail: ending.Reason,
+		Canary: gate.Counts{Bad: canary.Errors, Total: canary.Requests}, Baseline: gate.Counts{Bad: baseline.Errors, Total: baseline.Requests},
+	}
+	reports := slices.Concat(status.Gates, h.Progress.Gates)
+	if i := slices.IndexFunc(reports, func(g gate.Report) bool { return g.Name == ending.Gate }); i >= 0 {
+		if report = reports[i]; report.Canary.Total > 0 && report.Name != gate.Container {
+			ending.Reason += fmt.Sprintf(" (canary %d/%d, baseline %d/%d)", report.Canary.Bad, report.Canary.Total, report.Baseline.Bad, report.Baseline.Total)
+		}
+	}
+	return Stopped{Ending: *ending}, a.Ledger.Fire(ctx, h.Release, report)
 }
 
 func lastVersion(h held, ending release.Ending) string {

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"slices"
 
 	"go.temporal.io/sdk/activity"
 
-	"sluice/internal/gate"
 	"sluice/internal/ledger"
 	"sluice/internal/plain"
 	"sluice/internal/release"
@@ -83,21 +81,6 @@ func (a *Activities) RecordBlock(ctx context.Context, c Closing) error {
 		return err
 	}
 	return a.Ledger.Block(ctx, release.Block{Service: h.Service, Version: h.Canary, Reason: c.Reason, Release: h.ID, Actor: cmp.Or(c.Actor, "sluiced")})
-}
-
-// recordFiring keeps the raw counts of the gate that ended a release.
-func (a *Activities) recordFiring(ctx context.Context, h held, ending *release.Ending, reports []gate.Report) error {
-	if ending.Gate == "" {
-		return nil
-	}
-	report := gate.Report{Name: ending.Gate, Tier: gate.Instant, Action: gate.Rollback, Verdict: gate.Fail, Detail: ending.Reason}
-	if i := slices.IndexFunc(reports, func(g gate.Report) bool { return g.Name == ending.Gate }); i >= 0 {
-		report = reports[i]
-	} else {
-		canary, baseline := h.Progress.Canary, h.Progress.Baseline
-		report.Canary, report.Baseline = gate.Counts{Bad: canary.Errors, Total: canary.Requests}, gate.Counts{Bad: baseline.Errors, Total: baseline.Requests}
-	}
-	return a.Ledger.Fire(ctx, h.Release, report)
 }
 
 // CloseRelease records the outcome and frees the service.

@@ -52,10 +52,10 @@ func (r *run) promote() release.Ending {
 		return r.endingOf(err)
 	}
 	_ = workflow.ExecuteActivity(task{summary: "Let go of old images", attempts: 3}.on(r.ctx), act.PruneImages, r.ref).Get(r.ctx, nil) // the next promotion tries again
-	ending := release.End(release.Promoted, "%s %s is live", r.Service, r.Canary.Name)
+	ending := release.End(release.Promoted, "%s replaced %s", r.Canary.Name, r.Baseline.Name)
 	for _, g := range r.Progress.Gates {
 		if g.Name == gate.Errors && g.Verdict == gate.Pass && g.Canary.Total > 0 {
-			ending.Reason += fmt.Sprintf(" (%s)", g.Detail)
+			ending.Reason += "; errors: " + g.Detail
 		}
 	}
 	return *ending

@@ -167,7 +167,9 @@ func (r *run) record(entry activities.Entry) {
 	done, set := workflow.NewFuture(r.ctx)
 	r.recorded = done
 	workflow.Go(r.ctx, func(ctx workflow.Context) {
-		_ = workflow.Await(ctx, func() bool { return (previous == nil || previous.IsReady()) && (r.ref.ID != "" || r.Phase == release.Ended) })
+		_ = workflow.Await(ctx, func() bool {
+			return (previous == nil || previous.IsReady()) && (r.ref.ID != "" || r.Phase == release.Ended)
+		})
 		if entry.Ref = r.ref; r.ref.ID != "" && r.lost == nil {
 			t := task{summary: entry.Message, attempts: forever}
 			r.noteLoss(workflow.ExecuteActivity(t.on(ctx), act.Record, entry).Get(ctx, nil))

@@ -47,7 +47,7 @@ type Service struct {
 	RestoreURL string            `koanf:"restore_url"`
 	Hooks      release.Hooks     `koanf:"hooks"`
 	Gates      gate.Config       `koanf:"gates"`
-	Queries []gate.Query `koanf:"queries"`
+	Queries    []gate.Query      `koanf:"queries"`
 
 	Drain        timespan.Duration `koanf:"drain"`
 	ReadyTimeout timespan.Duration `koanf:"ready_timeout"`
@@ -118,6 +118,9 @@ func (c *Config) checkService(s Service) error {
 	fault(composed == (len(s.Containers) > 0), "name the baseline with either container: NAME or compose: {project: P, service: S}")
 	fault(!s.Singleton && len(s.Routing.Hosts) == 0, `hosts is missing: list the host names that reach the service, or "*" for any`)
 	fault(!s.Singleton && (s.Port < 1 || s.Port > 65535), "port must be the one that the container listens on, from 1 to 65535")
+	if len(s.Routing.Hosts) > 0 {
+		errs = append(errs, s.Routing.Validate())
+	}
 	fault(s.Promotion == Keep && len(s.CanaryEnv) > 0, "promotion: keep would leave canary_env in force after the release; use recreate")
 	fault(s.Lease != 0 && s.Lease.Std() < 2*time.Second, "lease must be at least 2s")
 	fault(slices.ContainsFunc(s.Checks, func(command []string) bool { return len(command) == 0 }), "checks holds an empty command")

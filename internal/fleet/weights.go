@@ -40,14 +40,10 @@ func readBack(ctx context.Context, g *api.Client, service string, want map[strin
 	weights, err := g.Weights(ctx, service)
 	for _, w := range weights.EffectiveWeights {
 		switch wanted, ours := want[w.Version]; {
-		case !ours || w.EffectiveWeight == wanted:
+		case !ours || w.Assigned == wanted:
 		case w.Source != api.InstanceOverride:
-			// A guard that has stepped in masks the weights, and the bake will hear of it.
-			if guard, err := g.Guard(ctx, service, -1, 0); err != nil || guard.State != api.Watching || guard.FellBack {
-				return err
-			}
-			return fmt.Errorf("gateway %s gives %s weight %d, not %d", g.URL, w.InstanceID, w.EffectiveWeight, wanted)
-		case w.EffectiveWeight > 0: // at 0, its owner has taken it out
+			return fmt.Errorf("gateway %s gives %s weight %d, not %d", g.URL, w.InstanceID, w.Assigned, wanted)
+		case w.Assigned > 0: // at 0, its owner has taken it out
 			return &OverriddenError{g.URL, w}
 		}
 	}
@@ -62,7 +58,7 @@ type OverriddenError struct {
 
 func (e *OverriddenError) Error() string {
 	return fmt.Sprintf("instance %s has its own weight of %d on gateway %s, which would distort the split. Remove that override",
-		e.Weight.InstanceID, e.Weight.EffectiveWeight, e.Gateway)
+		e.Weight.InstanceID, e.Weight.Assigned, e.Gateway)
 }
 
 // CheckOverrides reports the instance overrides that a release could not outweigh.
@@ -70,7 +66,7 @@ func (f *Fleet) CheckOverrides(ctx context.Context, service string) error {
 	return f.each(func(g *api.Client) error {
 		weights, err := g.Weights(ctx, service)
 		for _, w := range weights.EffectiveWeights {
-			if w.Source == api.InstanceOverride && w.EffectiveWeight > 0 {
+			if w.Source == api.InstanceOverride && w.Assigned > 0 {
 				return &OverriddenError{g.URL, w}
 			}
 		}
