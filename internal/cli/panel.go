@@ -33,10 +33,7 @@ func (s styles) state(status release.Status) lipgloss.Style {
 }
 
 func (s styles) event(e release.Event) string {
-	text, style := e.Message, s.normal
-	if e.Actor != "" {
-		text += " (" + e.Actor + ")"
-	}
+	text, style := e.Line(), s.normal
 	switch e.Kind {
 	case release.EventWarning:
 		text, style = "warning: "+text, s.warn

@@ -91,7 +91,7 @@ func awaitAnswer(ctx context.Context, c *api.Client, sent api.Signalled) (releas
 		r, err := c.Release(ctx, sent.Release, after, answerWait)
 		for _, event := range r.Events {
 			switch after = event.Seq; event.Kind {
-			case release.EventSignal, release.EventIgnored, release.EventAborting, release.EventEnded:
+			case release.EventSignal, release.EventIgnored, release.EventPaused, release.EventResumed, release.EventAborting, release.EventEnded:
 				return event, true
 			}
 		}

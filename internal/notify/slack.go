@@ -31,10 +31,7 @@ func (n *Notifier) sendToSlack(ctx context.Context, m Message) error {
 	if m.Event.Kind == release.EventGate {
 		icon = release.Waiting.Icon()
 	}
-	lines := []string{icon + " " + m.Service + " " + m.Version + ": " + m.Event.Message}
-	if m.Event.Actor != "" {
-		lines[0] += " (" + m.Event.Actor + ")"
-	}
+	lines := []string{icon + " " + m.Service + " " + m.Version + ": " + m.Event.Line()}
 	if next := status.NextMove(); next != "" {
 		lines = append(lines, "Next: "+next)
 	}

@@ -2,6 +2,7 @@ package release
 
 import (
 	"cmp"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -133,6 +134,14 @@ func EvidenceShare(g gate.Report) float64 {
 	default:
 		return min(max(g.Evidence/g.Threshold, 0), 1)
 	}
+}
+
+// Line is the message, with the actor if it does not name them already.
+func (e Event) Line() string {
+	if e.Actor == "" || strings.Contains(e.Message, "by "+e.Actor) {
+		return e.Message
+	}
+	return e.Message + " (" + e.Actor + ")"
 }
 
 // Actor is how the record names a caller: by its token, then by whatever it claims for itself.

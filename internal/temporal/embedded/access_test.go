@@ -126,6 +126,18 @@ func TestTheTokenNamesTheActor(t *testing.T) {
 	assert.Equal(t, []string{"operator for admin", "operator"}, actors)
 }
 
+func TestEveryFormOfInputGetsTheActor(t *testing.T) {
+	t.Parallel()
+	for given, want := range map[string]string{
+		``: `{"actor":"ops"}`, `null`: `{"actor":"ops"}`, `[1]`: `[1]`,
+		`"why"`: `{"actor":"ops","reason":"why"}`, `25`: `{"actor":"ops","percent":25}`,
+		`{"ACTOR":"admin","noBlock":true}`: `{"actor":"ops for admin","noBlock":true}`,
+	} {
+		stamped := withActor(&common.Payloads{Payloads: []*common.Payload{{Data: []byte(given)}}}, "ops")
+		assert.JSONEq(t, want, string(stamped.GetPayloads()[0].GetData()))
+	}
+}
+
 func TestTheUIHasTheRightsOfItsVisitor(t *testing.T) {
 	t.Parallel()
 	options := options(t, t.TempDir())

@@ -29,17 +29,24 @@ func stampActor(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next 
 	return next(ctx, request)
 }
 
-// withActor leaves an input that is not a JSON object as it is, for the workflow to report.
+// withActor leaves an input that makes no sense as it is, for the workflow to report.
 func withActor(input *common.Payloads, token string) *common.Payloads {
-	data := converter.GetDefaultDataConverter()
-	var fields map[string]json.RawMessage
-	var claimed release.Command
+	given := json.RawMessage("null")
 	if payloads := input.GetPayloads(); len(payloads) > 0 && len(payloads[0].GetData()) > 0 {
-		if data.FromPayloads(input, &fields) != nil {
-			return input
-		}
-		_ = data.FromPayloads(input, &claimed) // a field of the wrong type is the workflow's to report
+		given = payloads[0].GetData()
 	}
+	var fields map[string]json.RawMessage
+	switch {
+	case json.Unmarshal(given, &fields) == nil:
+	case json.Unmarshal(given, new(string)) == nil: // the workflow takes a bare reason, or a bare percent
+		fields = map[string]json.RawMessage{"reason": given}
+	case json.Unmarshal(given, new(float64)) == nil:
+		fields = map[string]json.RawMessage{"percent": given}
+	default:
+		return input
+	}
+	var claimed release.Command
+	_ = json.Unmarshal(given, &claimed) // only the actor is wanted, if there is one
 	stamped := map[string]json.RawMessage{}
 	for name, value := range fields {
 		if !strings.EqualFold(name, "actor") { // decoding ignores case
@@ -47,7 +54,7 @@ func withActor(input *common.Payloads, token string) *common.Payloads {
 		}
 	}
 	stamped["actor"], _ = json.Marshal(release.Actor(token, claimed.Actor)) // a string always encodes
-	output, err := data.ToPayloads(stamped)
+	output, err := converter.GetDefaultDataConverter().ToPayloads(stamped)
 	if err != nil {
 		return input
 	}
