@@ -184,7 +184,7 @@ func (w *world) baking() release.Release {
 }
 
 func (w *world) guard() router.GuardStatus {
-	guard, err := w.gateway.Guard(w.t.Context(), "checkout", -1, 0)
+	guard, err := w.gateway.Guard(w.t.Context(), "checkout", 0, 0)
 	require.NoError(w.t, err)
 	return guard
 }
