@@ -19,6 +19,7 @@ import (
 	"sluice/internal/auth"
 	"sluice/internal/config"
 	"sluice/internal/fleet"
+	"sluice/internal/outbox"
 	"sluice/internal/promql"
 	"sluice/internal/roster"
 	"sluice/internal/server"
@@ -50,7 +51,11 @@ func serve(ctx context.Context, s *settings) error {
 		return err
 	}
 	defer a.Ledger.Close()
-	options := server.Options{Config: func() *config.Config { return cfg }, Tokens: tokens, Ledger: a.Ledger, Fleet: a.Fleet, Checker: a}
+	sinks, err := openSinks(cfg, a.Ledger)
+	if err != nil {
+		return err
+	}
+	options := server.Options{Config: cfg, Tokens: tokens, Ledger: a.Ledger, Fleet: a.Fleet, Checker: a}
 
 	clientOptions, external, err := temporal.External(cfg.Temporal)
 	if err != nil {
@@ -85,6 +90,7 @@ func serve(ctx context.Context, s *settings) error {
 	defer stop()
 	background.Go(func() { a.Roster.Keep(ctx) })
 	background.Go(func() { reconcile(ctx, a) })
+	background.Go(func() { outbox.Run(ctx, a.Ledger, sinks) })
 	background.Go(func() { reloadTokens(ctx, s, tokens) })
 	return serveAPI(ctx, cfg, listener, server.New(options))
 }

@@ -21,14 +21,14 @@ const Sink = "github"
 
 // Reporter is an outbox sink.
 type Reporter struct {
-	config func() *config.Config
+	config *config.Config
 	ledger *ledger.Ledger
 	client *github.Client
 }
 
 // New reads the credentials. It does not call GitHub.
-func New(cfg func() *config.Config, l *ledger.Ledger) (*Reporter, error) {
-	client, err := newClient(cfg().Reporting.GitHub)
+func New(cfg *config.Config, l *ledger.Ledger) (*Reporter, error) {
+	client, err := newClient(cfg.Reporting.GitHub)
 	if err != nil {
 		return nil, fmt.Errorf("github: %w", err)
 	}
@@ -71,7 +71,7 @@ func (g *Reporter) retire(ctx context.Context, d ledger.Delivery) error {
 }
 
 func (g *Reporter) settings(r release.Release) config.Deployment {
-	return g.config().Services[r.Service].Reporting.GitHub
+	return g.config.Services[r.Service].Reporting.GitHub
 }
 
 func (g *Reporter) post(ctx context.Context, d ledger.Delivery, target deployment, next status) error {
@@ -81,7 +81,7 @@ func (g *Reporter) post(ctx context.Context, d ledger.Delivery, target deploymen
 	request := &github.DeploymentStatusRequest{
 		State:       &next.state,
 		Description: new(fit(next.description)),
-		LogURL:      new(strings.TrimSuffix(g.config().PublicURL(), "/") + api.ReleasePage(d.Release.ID)),
+		LogURL:      new(strings.TrimSuffix(g.config.PublicURL(), "/") + api.ReleasePage(d.Release.ID)),
 		// GitHub would deactivate every other service that shares the environment.
 		AutoInactive: new(false),
 	}

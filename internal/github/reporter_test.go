@@ -88,7 +88,7 @@ func (w world) deliver(replicas int) []githubstub.Deployment {
 	defer wg.Wait()
 	defer stop()
 	for range replicas {
-		reporter, err := github.New(func() *config.Config { return w.cfg }, w.ledger)
+		reporter, err := github.New(w.cfg, w.ledger)
 		require.NoError(w.t, err)
 		wg.Go(func() { outbox.Run(ctx, w.ledger, map[string]outbox.Sink{github.Sink: reporter}) })
 	}

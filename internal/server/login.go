@@ -46,7 +46,7 @@ func (s *server) login(w http.ResponseWriter, r *http.Request) {
 	http.SetCookie(w, &http.Cookie{
 		Name: loginCookie, Value: session, Path: api.PagesPath, MaxAge: int(sessionLife.Seconds()), HttpOnly: true,
 		// Lax lets a link from GitHub or Slack open its page.
-		SameSite: http.SameSiteLaxMode, Secure: r.TLS != nil || strings.HasPrefix(s.Config().API.URL, "https:"),
+		SameSite: http.SameSiteLaxMode, Secure: r.TLS != nil || strings.HasPrefix(s.Config.API.URL, "https:"),
 	})
 	http.Redirect(w, r, api.PagesPath, http.StatusSeeOther)
 }

@@ -62,7 +62,7 @@ func (l ledgerCollector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, labels...)
 	}
 	// A workflow started through an external Temporal can name anything as its service.
-	configured := func(service string) bool { _, ok := l.Config().Services[service]; return ok }
+	configured := func(service string) bool { _, ok := l.Config.Services[service]; return ok }
 
 	unfinished, unfinishedErr := l.Ledger.Unfinished(ctx, "")
 	open := map[[2]string]float64{}

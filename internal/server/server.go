@@ -28,8 +28,7 @@ type Checker interface {
 
 // Options holds the server's parts.
 type Options struct {
-	// Config is asked on each call, so that a reload takes effect at once.
-	Config   func() *config.Config
+	Config   *config.Config
 	Tokens   *auth.Store
 	Ledger   *ledger.Ledger
 	Fleet    *fleet.Fleet
