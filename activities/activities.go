@@ -88,5 +88,7 @@ func classify(err error) error {
 	default:
 		return err
 	}
-	return sdk.NewNonRetryableApplicationError(ending.Reason, EndingError, nil, ending)
+	return sdk.NewApplicationErrorWithOptions(ending.Reason, EndingError, sdk.ApplicationErrorOptions{
+		NonRetryable: true, Details: []any{ending}, Category: sdk.ApplicationErrorCategoryBenign, // the release reports it
+	})
 }

@@ -91,5 +91,6 @@ func (a *Activities) CloseRelease(ctx context.Context, c Closing) error {
 	} else if err != nil {
 		return err
 	}
+	slog.Info("release has ended", "release", r.ID, "service", r.Service, "version", r.Label(), "outcome", c.Outcome, "reason", c.Reason)
 	return a.Ledger.End(ctx, r, c.Outcome, plain.Clip(c.Reason, 2*longestMessage), c.Actor)
 }

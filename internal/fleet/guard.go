@@ -29,7 +29,7 @@ func (f *Fleet) Trip(ctx context.Context, service string, trip api.Trip) (api.Gu
 // Guards reads the guard of each gateway that has one in the epoch.
 func (f *Fleet) Guards(ctx context.Context, service string, epoch int64) (guards []api.GuardStatus, err error) {
 	statuses, err := gather(f, func(g *api.Client) (api.GuardStatus, error) {
-		status, err := g.Guard(ctx, service, -1, 0)
+		status, err := g.Guard(ctx, service, 0, 0)
 		if api.Is(err, api.CodeNotFound) {
 			err = nil
 		}

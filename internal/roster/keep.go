@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"sluice/internal/docker"
-	"sluice/internal/ledger"
 )
 
 const (
@@ -43,7 +42,9 @@ func (r *Roster) keepService(ctx context.Context, name string, slots chan struct
 		p, err := r.Sync(ctx, name)
 		<-slots
 		if err == nil {
-			err = r.removeStrays(ctx, p)
+			for _, stray := range p.Strays {
+				err = errors.Join(err, stray.Stop(ctx), stray.Remove(ctx))
+			}
 		}
 		wait, failure := period/2+rand.N(period/2), ""
 		if err != nil {
@@ -60,22 +61,6 @@ func (r *Roster) keepService(ctx context.Context, name string, slots chan struct
 		case <-time.After(wait):
 		}
 	}
-}
-
-// removeStrays deletes canaries that outlived their release, as one created by a late retry can.
-// The release's record in this ledger is the proof that they are ours.
-func (r *Roster) removeStrays(ctx context.Context, p Pool) (errs error) {
-	for _, c := range p.Others {
-		made, err := r.ledger.Release(ctx, c.Label(docker.LabelRelease))
-		if errors.Is(err, ledger.ErrNotFound) {
-			continue
-		}
-		if err == nil && !made.EndedAt.IsZero() {
-			err = errors.Join(c.Stop(ctx), c.Remove(ctx))
-		}
-		errs = errors.Join(errs, err)
-	}
-	return errs
 }
 
 func (r *Roster) follow(ctx context.Context, engine *docker.Engine) {

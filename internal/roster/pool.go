@@ -25,8 +25,8 @@ type Pool struct {
 	Kept []docker.Container
 	// Canaries belong to Release.
 	Canaries []docker.Container
-	// Others carry this service's canary label, but have no part to play.
-	Others []docker.Container
+	// Strays are canaries that have outlived their release, as one created by a late retry can.
+	Strays []docker.Container
 
 	// Unseen holds the error of each host that did not answer.
 	Unseen map[string]error
@@ -75,20 +75,19 @@ func (p Pool) Foreign() []docker.Container {
 	return slices.DeleteFunc(slices.Clone(p.Own), func(c docker.Container) bool { return !c.Running() || Runs(c, p.State.Live) })
 }
 
-func (p *Pool) sort(canaries []docker.Container) {
-	baseline := p.State.Live.Name
+// place gives a part to a canary that one of the ledger's releases made.
+func (p *Pool) place(c docker.Container, made release.Release) {
+	baseline := p.State.Live
 	if p.Release != nil {
-		baseline = p.Release.Baseline.Name
+		baseline = p.Release.Baseline
 	}
-	for _, c := range canaries {
-		switch {
-		case p.Release != nil && c.Label(docker.LabelRelease) == p.Release.ID:
-			p.Canaries = append(p.Canaries, c)
-		case c.Label(docker.LabelVersion) == baseline:
-			p.Kept = append(p.Kept, c)
-		default:
-			p.Others = append(p.Others, c)
-		}
+	switch {
+	case p.Release != nil && made.ID == p.Release.ID:
+		p.Canaries = append(p.Canaries, c)
+	case made.Canary.Identity() == baseline.Identity() && (made.Outcome == release.Promoted || made.Outcome == release.Failed):
+		p.Kept = append(p.Kept, c)
+	case made.Outcome != "":
+		p.Strays = append(p.Strays, c)
 	}
 }
 

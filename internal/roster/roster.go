@@ -66,14 +66,46 @@ func (r *Roster) Survey(ctx context.Context, name string) (p Pool, err error) {
 	if p.Service, err = r.config.Service(name); err != nil {
 		return p, err
 	}
-	// Docker is read before the ledger: a canary that is seen then has its release in the ledger.
-	var canaries []docker.Container
+	before, err := r.ledger.Service(ctx, name)
+	if err != nil {
+		return p, err
+	}
+	canaries := r.look(ctx, &p)
+	if p.State, err = r.ledger.Service(ctx, name); err != nil {
+		return p, err
+	}
+	// Containers seen during one release would be misread in the light of the next.
+	if before.Epoch != p.State.Epoch || before.Holder != p.State.Holder {
+		return r.Survey(ctx, name)
+	}
+	if p.State.Holder != "" {
+		holder, err := r.ledger.Release(ctx, p.State.Holder)
+		if err != nil {
+			return p, err
+		}
+		if holder.Canary.Name != holder.Baseline.Name {
+			p.Release = &holder
+		}
+	}
+	for _, c := range canaries {
+		// Labels prove nothing, since another Sluice may share the engine. A record in this ledger does.
+		if made, err := r.ledger.Release(ctx, c.Label(docker.LabelRelease)); err == nil {
+			p.place(c, made)
+		} else if !errors.Is(err, ledger.ErrNotFound) {
+			return p, err
+		}
+	}
+	return p, nil
+}
+
+// look fills in the pool's own containers, and returns those labelled as its canaries.
+func (r *Roster) look(ctx context.Context, p *Pool) (canaries []docker.Container) {
 	for _, engine := range r.Engines(p.Service) {
 		ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 		own, err := engine.Baseline(ctx, p.Service)
 		var made []docker.Container
 		if err == nil {
-			made, err = engine.Canaries(ctx, name)
+			made, err = engine.Canaries(ctx, p.Name)
 		}
 		if cancel(); err != nil {
 			p.Unseen[engine.Name] = err
@@ -81,20 +113,7 @@ func (r *Roster) Survey(ctx context.Context, name string) (p Pool, err error) {
 		}
 		p.Own, canaries = append(p.Own, own...), append(canaries, made...)
 	}
-	if p.State, err = r.ledger.Service(ctx, name); err != nil {
-		return p, err
-	}
-	if p.State.Holder != "" {
-		holder, err := r.ledger.Release(ctx, p.State.Holder)
-		if err != nil {
-			return p, err
-		}
-		if holder.Canary.Name != "" && holder.Canary.Name != holder.Baseline.Name {
-			p.Release = &holder
-		}
-	}
-	p.sort(canaries)
-	return p, nil
+	return canaries
 }
 
 // Sync surveys a service, adopts what it finds running, and registers it with every gateway.
