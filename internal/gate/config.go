@@ -45,6 +45,9 @@ const (
 	DefaultMinClients = 10
 )
 
+// maxLatencyBudget bounds how long the guard must remember a request.
+const maxLatencyBudget = timespan.Duration(10 * time.Minute)
+
 // Config adjusts the gates that judge the gateway's traffic. The zero value is the defaults.
 type Config struct {
 	// Warmup is how long the latency gates ignore a new canary.
@@ -152,6 +155,9 @@ func (c Config) Validate() error {
 	}
 	if rate := c.Budgets.ErrorRate; !(rate >= 0 && rate < 1) {
 		return fmt.Errorf("budgets: error_rate %v is not a share below 1: write 0.01 for 1%%", rate)
+	}
+	if latency := c.Budgets.Latency(); slices.Max(latency[:]) > maxLatencyBudget.Std() {
+		return fmt.Errorf("budgets: a latency budget can be at most %s", maxLatencyBudget)
 	}
 	if c.RequiredClients() < 0 {
 		return fmt.Errorf("min_clients is %d: use 0 or more", c.RequiredClients())

@@ -27,6 +27,7 @@ type period struct {
 	satisfiedNow            atomic.Int64
 
 	// The guard's lock covers the rest.
+	began           time.Duration
 	satisfiedBefore int64
 	offenders       map[offender]offence
 }
@@ -120,7 +121,7 @@ func (g *Guard) currentPeriod() *period {
 
 func (g *Guard) beginPeriod() {
 	g.life.PeriodEnd = max(g.life.Watched, g.life.PeriodEnd) + periodLength
-	next := &period{salt: uint64(g.life.PeriodEnd), offenders: map[offender]offence{}}
+	next := &period{salt: uint64(g.life.PeriodEnd), began: g.life.Watched, offenders: map[offender]offence{}}
 	if last := g.period.Load(); last != nil {
 		next.satisfiedBefore = last.satisfiedNow.Load()
 	}
@@ -142,8 +143,8 @@ func (g *Guard) turnPeriod() {
 	if p == nil {
 		return
 	}
-	if left := g.life.PeriodEnd - g.life.Watched; left > 0 {
-		p.elapsed.Store(int64(periodLength - left))
+	if g.life.Watched < g.life.PeriodEnd {
+		p.elapsed.Store(int64(g.life.Watched - p.began))
 		return
 	}
 	g.forgetClients()
