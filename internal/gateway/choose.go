@@ -59,7 +59,6 @@ func (v *view) previews(w wishes) bool {
 type choice struct {
 	target *target
 	guard.Request
-	preview bool
 	// cookie is set when the client is new to the split.
 	cookie string
 }
@@ -67,7 +66,7 @@ type choice struct {
 // choose picks the instance for a request's first attempt. Its target is nil if there is none.
 func (v *view) choose(w wishes) choice {
 	if v.previews(w) {
-		return choice{target: v.targets[v.preview.Pool("").Pick()], preview: true}
+		return choice{target: v.targets[v.preview.Pool("").Pick()]}
 	}
 	table := v.table()
 	pool := table.Pool(w.pin)
@@ -108,7 +107,7 @@ func (v *view) chooseAgain(w wishes, tried []*instance, allowCanary bool) choice
 	spent := func(i int) bool { return slices.Contains(tried, v.targets[i].instance) }
 	if v.previews(w) {
 		if pool := v.preview.PoolWithout("", spent); !pool.Empty() {
-			return choice{target: v.targets[pool.Pick()], preview: true}
+			return choice{target: v.targets[pool.Pick()]}
 		}
 		return choice{}
 	}

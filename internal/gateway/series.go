@@ -90,15 +90,15 @@ func (a *armSeries) outcome(name string, configured bool) *atomic.Int64 {
 	}
 	a.adding.Lock()
 	defer a.adding.Unlock()
-	known = maps.Clone(*a.outcomes.Load())
-	if known[name] == nil {
-		if !configured && len(known) >= maxOutcomes {
-			return known[otherOutcome]
+	grown := maps.Clone(*a.outcomes.Load())
+	if grown[name] == nil {
+		if !configured && len(grown) >= maxOutcomes {
+			return grown[otherOutcome]
 		}
-		known[name] = new(atomic.Int64)
-		a.outcomes.Store(&known)
+		grown[name] = new(atomic.Int64)
+		a.outcomes.Store(&grown)
 	}
-	return known[name]
+	return grown[name]
 }
 
 // outcomesOf lists the outcomes that a version has reported while it was not a canary.

@@ -73,7 +73,7 @@ func (c *call) serve(listener string) {
 	}
 	c.wishes = c.service.view.Load().wishes(c.r.Header)
 	if c.cause = c.exchange.Open(c.w, c.r, &c.gateway.settings.Load().front); c.cause != nil {
-		c.refuse(http.StatusBadRequest, "the request's body did not arrive whole")
+		c.refuse(http.StatusBadRequest, "the request is malformed or did not arrive whole")
 		return
 	}
 
@@ -150,7 +150,7 @@ func (c *call) forward(chosen choice) {
 
 // shields reports whether the baseline should answer in place of a canary that has failed.
 func (c *call) shields(chosen choice, resp *http.Response, err error) bool {
-	if !c.view.spec.Shield || c.target.variant != canaryVariant || chosen.preview ||
+	if !c.view.spec.Shield || c.target.variant != canaryVariant || !chosen.Randomised ||
 		c.r.Method != http.MethodGet && c.r.Method != http.MethodHead || !c.exchange.Repeatable() {
 		return false
 	}

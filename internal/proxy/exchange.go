@@ -19,8 +19,8 @@ var (
 	ErrUnreachable = errors.New("cannot connect")
 	// ErrTimeout means that the upstream took the request and did not answer in time.
 	ErrTimeout = errors.New("no response in time")
-	// ErrClient means that the client hung up, stalled or sent a broken body.
-	ErrClient = errors.New("the client gave up")
+	// ErrClient means that the client hung up, stalled or sent a broken request.
+	ErrClient = errors.New("the client failed")
 )
 
 // Front is how clients are treated.
@@ -57,6 +57,9 @@ type field struct{ name, value string }
 // The caller must call Close before its handler returns, even after an error.
 func (x *Exchange) Open(w http.ResponseWriter, r *http.Request, front *Front) error {
 	*x = Exchange{w: w, r: r, control: *http.NewResponseController(w), stall: front.Stall}
+	if r.URL.Opaque != "" {
+		return fmt.Errorf("%w: its target is not a path", ErrClient)
+	}
 	x.added = x.space[:0]
 	x.grpc = r.ProtoMajor == 2 && isGRPC(first(r.Header, "Content-Type"))
 	x.rewriteRequest(front)

@@ -16,6 +16,22 @@ import (
 	"time"
 )
 
+func (u *Upstream) http2Transport() *http.Transport {
+	for {
+		if t := u.http2.Load(); t != nil {
+			return t
+		}
+		u.http2.CompareAndSwap(nil, u.newHTTP2Transport())
+	}
+}
+
+// dropHTTP2 lets go of the whole transport, which would otherwise keep adding streams to a busy connection.
+func (u *Upstream) dropHTTP2() {
+	if t := u.http2.Swap(nil); t != nil {
+		t.CloseIdleConnections()
+	}
+}
+
 func (u *Upstream) newHTTP2Transport() *http.Transport {
 	// dial adds TLS where it is wanted, so the transport always sees HTTP/2 with prior knowledge.
 	t := &http.Transport{
@@ -55,9 +71,13 @@ func (u *Upstream) sendHTTP2(x *Exchange) (*http.Response, error) {
 			return nil
 		},
 	})
-	resp, err := u.http2().RoundTrip(u.http2Request(x).WithContext(ctx))
+	resp, err := u.http2Transport().RoundTrip(u.http2Request(x).WithContext(ctx))
 	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() && !errors.Is(err, ErrUnreachable) {
 		return nil, fmt.Errorf("%w: %w", ErrTimeout, err)
+	}
+	if err == nil && (bodiless(resp.StatusCode) || x.r.Method == http.MethodHead) {
+		_ = resp.Body.Close()
+		resp.Body = http.NoBody // the transport would hold it to its Content-Length
 	}
 	return resp, err
 }

@@ -45,6 +45,9 @@ func (x *Exchange) Relay(resp *http.Response, observer Observer) error {
 	if _, ok := h["Content-Type"]; !ok {
 		h["Content-Type"] = nil // or net/http guesses one
 	}
+	if bodiless(resp.StatusCode) {
+		delete(h, "Content-Length") // or some HTTP/2 clients wait for that much
+	}
 	if names := trailerNames(resp.Trailer); len(names) > 0 {
 		h["Trailer"] = names
 	}
@@ -68,12 +71,16 @@ func (x *Exchange) Relay(resp *http.Response, observer Observer) error {
 	return nil
 }
 
+func bodiless(status int) bool {
+	return status == http.StatusNoContent || status == http.StatusNotModified
+}
+
 // bodyLags reports whether the client should get the header now, since the body may be a while.
 func bodyLags(resp *http.Response) bool {
 	if b, ok := resp.Body.(*body); ok {
 		return !b.ended && b.conn.reader.Buffered() == 0
 	}
-	return resp.ContentLength < 0 && resp.Request.Method != http.MethodHead
+	return resp.ContentLength != 0 && resp.Body != http.NoBody
 }
 
 func (x *Exchange) relayBody(resp *http.Response, observer Observer) error {

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -49,7 +50,7 @@ type Upstream struct {
 	tls      *tls.Config
 
 	idle  pool
-	http2 func() *http.Transport
+	http2 atomic.Pointer[http.Transport]
 
 	probing sync.Mutex
 	// peer is where the upstream's name led at the last probe.
@@ -65,7 +66,6 @@ func NewUpstream(target *url.URL, o Options) *Upstream {
 		u.tls = &tls.Config{ServerName: target.Hostname(), RootCAs: o.Roots, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
 	}
 	u.address = net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), port))
-	u.http2 = sync.OnceValue(u.newHTTP2Transport)
 	return u
 }
 
@@ -92,13 +92,13 @@ func (u *Upstream) dial(ctx context.Context, alpn string) (stream, socket net.Co
 // Disconnect closes the idle connections, and keeps those in use from being used again.
 func (u *Upstream) Disconnect() {
 	u.idle.expire(time.Now())
-	u.http2().CloseIdleConnections()
+	u.dropHTTP2()
 }
 
 // Close is Disconnect for good: a request that still comes gets a connection of its own.
 func (u *Upstream) Close() {
 	u.idle.expire(time.Now().AddDate(100, 0, 0))
-	u.http2().CloseIdleConnections()
+	u.dropHTTP2()
 }
 
 // Probe checks the upstream on a new connection. With a path it returns the status of a GET;

@@ -30,7 +30,7 @@ type daemon struct {
 	certs    *certificates
 	admin    *server
 	traffic  []*server
-	bound    []string
+	bound    map[string]int
 }
 
 // Run serves until SIGINT or SIGTERM. SIGHUP calls load again, and SIGUSR2 hands the listeners
@@ -41,7 +41,7 @@ func Run(load func() (*config.Config, error)) error {
 	// A closed pipe on standard output must not end the process.
 	signal.Ignore(syscall.SIGPIPE)
 
-	d := &daemon{load: load}
+	d := &daemon{load: load, bound: map[string]int{}}
 	failed, err := d.start()
 	if err != nil {
 		return err

@@ -60,12 +60,11 @@ func (d *daemon) bind(name, address, setting string, secure *tls.Config) (*serve
 
 // socket inherits a listener from the process that this one replaces, or opens it.
 func (d *daemon) socket(address string) (net.Listener, error) {
-	if slices.Contains(d.bound, address) && !strings.HasSuffix(address, ":0") {
-		return nil, syscall.EADDRINUSE // the upgrader would hand out the same socket twice
-	}
-	d.bound = append(d.bound, address)
+	// The count tells apart listeners that ask for the same address, as those on port 0 do.
+	d.bound[address]++
+	key := fmt.Sprint(address, "#", d.bound[address])
 	var cause error
-	listener, err := d.upgrader.ListenWithCallback("tcp", address, func(network, address string) (l net.Listener, err error) {
+	listener, err := d.upgrader.ListenWithCallback("tcp", key, func(network, _ string) (l net.Listener, err error) {
 		l, cause = net.Listen(network, address) //nolint:noctx // does not block
 		return l, cause
 	})
