@@ -169,13 +169,17 @@ func TestLatency(t *testing.T) {
 	}
 }
 
-func TestSlownessInTheWarmupPasses(t *testing.T) {
+func TestSlownessInTheWarmupPassesAlsoForAnInstanceThatJoinsLater(t *testing.T) {
 	r := newRig(t, gates(gate.Config{Warmup: new(timespan.Duration(minute))}))
-	r.canary = answers(200, 3*second)
-	r.run(minute)
-	r.canary = well
-	r.run(minute)
-	r.requireAllPass()
+	for range 2 {
+		r.Canaries++
+		r.idle(0)
+		r.canary = answers(200, 3*second)
+		r.run(minute)
+		r.canary = well
+		r.run(minute)
+		r.requireAllPass()
+	}
 }
 
 func TestClientErrorsPauseUntilResumedAndThenOnlyOnANewStep(t *testing.T) {

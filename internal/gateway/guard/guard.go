@@ -26,6 +26,8 @@ type Conditions struct {
 	BaselineCanServe, CanaryCanServe bool
 	// Share is the canary's part of the two arms' weights, from 0 to 1, whatever their health.
 	Share float64
+	// Canaries is how many canary instances can serve. More than ever before starts the warm-up again.
+	Canaries int
 }
 
 // Guard watches one release.
@@ -65,6 +67,9 @@ type lifecycle struct {
 	// Watched covers the release and StepWatched the step.
 	Watched     time.Duration `json:"watched"`
 	StepWatched time.Duration `json:"stepWatched"`
+	// ColdAt is the Watched at which the last of MostCanaries instances joined.
+	ColdAt       time.Duration `json:"coldAt,omitempty"`
+	MostCanaries int           `json:"mostCanaries,omitempty"`
 	// PeriodEnd is the Watched at which clients are next counted afresh. It is 0 without affinity.
 	PeriodEnd time.Duration `json:"periodEnd,omitempty"`
 	LastSplit float64       `json:"lastSplit,omitempty"`
@@ -253,6 +258,9 @@ func (g *Guard) Tick(now time.Time, c Conditions) {
 	if counted {
 		life.Watched += elapsed
 		life.StepWatched += elapsed
+	}
+	if c.Canaries > life.MostCanaries {
+		life.MostCanaries, life.ColdAt = c.Canaries, life.Watched
 	}
 	if gate.Comparable(c.Share) {
 		life.LastSplit = c.Share

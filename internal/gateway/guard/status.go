@@ -153,7 +153,9 @@ func (g *Guard) explainWarmup(r *gate.Report) bool {
 	return true
 }
 
-func (g *Guard) warmupLeft() time.Duration { return g.life.Spec.Gates.WarmupTime() - g.life.Watched }
+func (g *Guard) warmupLeft() time.Duration {
+	return g.life.ColdAt + g.life.Spec.Gates.WarmupTime() - g.life.Watched
+}
 
 func rounded(d time.Duration) time.Duration {
 	if d < 10*time.Millisecond {
