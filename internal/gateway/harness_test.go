@@ -18,6 +18,7 @@ import (
 
 	"sluice/internal/config"
 	"sluice/internal/gateway/api"
+	"sluice/internal/proxy/socket"
 	"sluice/internal/timespan"
 )
 
@@ -88,6 +89,7 @@ func (r *rig) restart() {
 // serve speaks HTTP/1.1 and h2c.
 func serve(handler http.Handler) *httptest.Server {
 	s := unstarted(handler)
+	s.Listener = socket.Listener{Listener: s.Listener}
 	s.Start()
 	return s
 }

@@ -8,26 +8,22 @@ import (
 	"net"
 	"os"
 	"sync/atomic"
-	"syscall"
 	"time"
-)
 
-// patience is how long an exchange runs before it starts to watch for the client hanging up.
-// Most end sooner, and so pay for neither a watcher nor a timer of their own.
-const patience = 20 * time.Millisecond
+	"sluice/internal/proxy/socket"
+)
 
 var errLongHeader = errors.New("the response's header is too long")
 
 // conn is an HTTP/1 connection to an upstream. The goroutine that serves the client drives it.
 type conn struct {
-	stream, socket net.Conn
-	raw            syscall.RawConn
-	reader         *bufio.Reader
-	upstream       *Upstream
+	// stream is socket, or TLS over it.
+	stream   net.Conn
+	socket   *socket.Conn
+	reader   *bufio.Reader
+	upstream *Upstream
 
 	opened, idleSince time.Time
-	// wake is the read deadline, unless it was moved during a slow exchange.
-	wake time.Time
 
 	// The rest belongs to the current exchange.
 	client  context.Context
@@ -44,38 +40,22 @@ type conn struct {
 
 func (u *Upstream) connect(ctx context.Context) (*conn, error) {
 	opened := time.Now()
-	stream, socket, err := u.dial(ctx, "http/1.1")
+	stream, sock, err := u.dial(ctx, "http/1.1")
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{stream: stream, socket: socket, upstream: u, opened: opened}
+	c := &conn{stream: stream, socket: sock, upstream: u, opened: opened}
 	c.reader = bufio.NewReader(c)
-	if c.raw, err = socket.(syscall.Conn).SyscallConn(); err != nil {
-		c.close()
-		return nil, err
-	}
 	return c, nil
 }
 
 func (c *conn) close() { _ = c.socket.Close() }
 
-// quiet reports whether an idle connection has neither been closed nor sent anything unasked.
-func (c *conn) quiet() bool {
-	var peeked error
-	err := c.raw.Control(func(fd uintptr) {
-		var one [1]byte
-		_, _, peeked = syscall.Recvfrom(int(fd), one[:], syscall.MSG_PEEK) //nolint:gosec // descriptors are small
-	})
-	return err == nil && errors.Is(peeked, syscall.EAGAIN)
-}
-
 func (c *conn) begin(client context.Context, now time.Time) {
 	c.client, c.inHeader, c.received, c.sent = client, true, 0, nil
 	c.startWaiting(now)
-	if c.wake.Sub(now) < patience/2 {
-		c.wake = now.Add(patience)
-		_ = c.stream.SetReadDeadline(c.wake)
-	}
+	// The first deadline only says when to start watching the client.
+	_ = c.stream.SetReadDeadline(now.Add(socket.Patience))
 }
 
 func (c *conn) startWaiting(now time.Time) { c.waitingSince.Store(max(1, int64(now.Sub(c.opened)))) }
@@ -101,7 +81,6 @@ func (c *conn) keepWaiting() error {
 	if c.unwatch == nil {
 		c.unwatch = context.AfterFunc(c.client, c.close)
 	}
-	c.wake = time.Time{}
 	if !c.inHeader {
 		return c.stream.SetReadDeadline(time.Time{})
 	}

@@ -127,16 +127,17 @@ func (c *conn) writeRequest(x *Exchange, now time.Time) error {
 	if x.held != nil {
 		out = append(out, x.held.bytes...)
 	}
-	if len(out) > socketRoom {
+	if x.upload != nil {
+		_ = c.stream.SetWriteDeadline(time.Time{}) // the reader times an upload
+	} else {
 		_ = c.stream.SetWriteDeadline(now.Add(c.upstream.timeout))
-		defer c.stream.SetWriteDeadline(time.Time{}) //nolint:errcheck // fails only once closed
+	}
+	if x.upload == nil && c.upstream.tls == nil {
+		return c.socket.Ask(out)
 	}
 	_, err := c.stream.Write(out)
 	return err
 }
-
-// socketRoom is what an idle socket takes without blocking.
-const socketRoom = 4 << 10
 
 func appendField(out []byte, name, value string) []byte {
 	return append(append(append(append(out, name...), ": "...), value...), "\r\n"...)

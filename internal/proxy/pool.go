@@ -36,7 +36,7 @@ func (p *pool) get(now time.Time, repeatable bool) *conn {
 			c.close() // the caller's new connection takes its place
 			return nil
 		}
-		if repeatable && idle < trustedIdleTime || c.quiet() {
+		if repeatable && idle < trustedIdleTime || c.socket.Quiet() {
 			return c
 		}
 		c.close()

@@ -17,7 +17,7 @@ type Observer interface {
 
 // inform passes on a 1xx response.
 func (x *Exchange) inform(status int, header http.Header) {
-	// net/http says 100 Continue itself when the body is first read, and HTTP/1.0 knows no 1xx.
+	// net/http says 100 Continue itself when the body is first read, and neither HTTP/1.0 nor a probe takes a 1xx.
 	if status == http.StatusContinue || !x.r.ProtoAtLeast(1, 1) {
 		return
 	}

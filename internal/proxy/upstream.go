@@ -5,15 +5,15 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"sluice/internal/proxy/socket"
 )
 
 // Protocol is what an upstream speaks.
@@ -42,8 +42,10 @@ type Options struct {
 
 // Upstream is one instance's address and the connections to it.
 type Upstream struct {
-	url      *url.URL
-	address  string
+	url     *url.URL
+	address string
+	// fixed is set when the address is an IP address, not a name.
+	fixed    bool
 	protocol Protocol
 	timeout  time.Duration
 	dialer   net.Dialer
@@ -66,27 +68,30 @@ func NewUpstream(target *url.URL, o Options) *Upstream {
 		u.tls = &tls.Config{ServerName: target.Hostname(), RootCAs: o.Roots, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
 	}
 	u.address = net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), port))
+	u.fixed = net.ParseIP(target.Hostname()) != nil
 	return u
 }
 
 // dial returns the connection to talk on and the socket under it, which differ with TLS.
-func (u *Upstream) dial(ctx context.Context, alpn string) (stream, socket net.Conn, err error) {
-	if socket, err = u.dialer.DialContext(ctx, "tcp", u.address); err != nil {
+func (u *Upstream) dial(ctx context.Context, alpn string) (net.Conn, *socket.Conn, error) {
+	tcp, err := u.dialer.DialContext(ctx, "tcp", u.address)
+	if err != nil {
 		return nil, nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
+	sock := socket.Wrap(tcp.(*net.TCPConn))
 	if u.tls == nil {
-		return socket, socket, nil
+		return sock, sock, nil
 	}
 	config := u.tls.Clone()
 	config.NextProtos = []string{alpn}
-	secured := tls.Client(socket, config)
+	secured := tls.Client(sock, config)
 	ctx, cancel := context.WithTimeout(ctx, u.dialer.Timeout)
 	defer cancel()
 	if err := secured.HandshakeContext(ctx); err != nil {
-		_ = socket.Close()
+		_ = sock.Close()
 		return nil, nil, fmt.Errorf("%w: TLS with %s: %w", ErrUnreachable, u.address, err)
 	}
-	return secured, socket, nil
+	return secured, sock, nil
 }
 
 // Disconnect closes the idle connections, and keeps those in use from being used again.
@@ -99,66 +104,4 @@ func (u *Upstream) Disconnect() {
 func (u *Upstream) Close() {
 	u.idle.expire(time.Now().AddDate(100, 0, 0))
 	u.dropHTTP2()
-}
-
-// Probe checks the upstream on a new connection. With a path it returns the status of a GET;
-// without, connecting is enough. It also retires connections that have gone stale.
-func (u *Upstream) Probe(ctx context.Context, host, path string) (status int, err error) {
-	u.idle.sweep()
-	alpn := "http/1.1"
-	if u.protocol == HTTP2 {
-		alpn = "h2"
-	}
-	stream, _, err := u.dial(ctx, alpn)
-	if err != nil {
-		return 0, err
-	}
-	defer stream.Close()
-	u.follow(stream.RemoteAddr().String())
-	if path == "" {
-		return http.StatusOK, staysOpen(stream)
-	}
-
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+u.address+path, nil)
-	if err != nil {
-		return 0, err
-	}
-	req.Host = cmp.Or(host, u.url.Host)
-	req.Header.Set("User-Agent", "sluice-gateway health check")
-	// The connection is already secured if it has to be, so the transport sees plain HTTP.
-	once := &http.Transport{
-		DialContext:            func(context.Context, string, string) (net.Conn, error) { return stream, nil },
-		Protocols:              new(http.Protocols),
-		DisableKeepAlives:      true,
-		DisableCompression:     true,
-		MaxResponseHeaderBytes: maxResponseHeader,
-	}
-	once.Protocols.SetHTTP1(u.protocol != HTTP2)
-	once.Protocols.SetUnencryptedHTTP2(u.protocol == HTTP2)
-	resp, err := once.RoundTrip(req)
-	if err != nil {
-		return 0, err
-	}
-	_ = resp.Body.Close()
-	return resp.StatusCode, nil
-}
-
-// staysOpen sees through a port forwarder, such as Docker's for published ports, which accepts a
-// connection and then closes it if nothing listens behind.
-func staysOpen(stream net.Conn) error {
-	_ = stream.SetReadDeadline(time.Now().Add(25 * time.Millisecond))
-	if _, err := stream.Read(make([]byte, 1)); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
-		return fmt.Errorf("the connection was accepted and closed at once: %w", err)
-	}
-	return nil
-}
-
-// follow drops the connections to an address that the upstream's name has left.
-func (u *Upstream) follow(peer string) {
-	u.probing.Lock()
-	defer u.probing.Unlock()
-	if u.peer != "" && u.peer != peer {
-		u.Disconnect()
-	}
-	u.peer = peer
 }

@@ -20,58 +20,19 @@ import (
 	"sluice/internal/config"
 )
 
-// rereadAfter bounds how long a certificate outlives the replacement of its files.
-const rereadAfter = time.Second
-
-// pair is a certificate that follows its files.
-type pair struct {
-	files config.ServerTLS
-	cert  atomic.Pointer[tls.Certificate]
-
-	reading sync.Mutex
-	readAt  time.Time
-	failing bool
-}
-
-func loadPairs(files ...config.ServerTLS) ([]*pair, error) {
-	pairs := make([]*pair, len(files))
+func loadPairs(files []config.ServerTLS) (pairs []*config.Certificate, err error) {
+	pairs = make([]*config.Certificate, len(files))
 	for i, f := range files {
-		pairs[i] = &pair{files: f}
-		if err := pairs[i].read(); err != nil {
+		if pairs[i], err = f.Load(); err != nil {
 			return nil, err
 		}
 	}
 	return pairs, nil
 }
 
-func (p *pair) read() error {
-	p.readAt = time.Now()
-	cert, err := tls.LoadX509KeyPair(p.files.CertFile, p.files.KeyFile)
-	if err != nil {
-		return fmt.Errorf("certificate %s with key %s: %w", p.files.CertFile, p.files.KeyFile, err)
-	}
-	p.cert.Store(&cert)
-	return nil
-}
-
-// current keeps the last good certificate while the files are half replaced.
-func (p *pair) current() *tls.Certificate {
-	if p.reading.TryLock() {
-		defer p.reading.Unlock()
-		if time.Since(p.readAt) > rereadAfter {
-			err := p.read()
-			if err != nil && !p.failing {
-				slog.Warn("keeping the certificate that was read before", "error", err)
-			}
-			p.failing = err != nil
-		}
-	}
-	return p.cert.Load()
-}
-
 // certificates chooses what the traffic listeners show: a file that fits, or else one from ACME.
 type certificates struct {
-	pairs atomic.Pointer[[]*pair]
+	pairs atomic.Pointer[[]*config.Certificate]
 	acme  *autocert.Manager
 	// named reports whether a service has the host. Strangers must not make us order certificates.
 	named func(host string) bool
@@ -80,7 +41,7 @@ type certificates struct {
 }
 
 func newCertificates(cfg *config.Config, named func(string) bool) (*certificates, error) {
-	pairs, err := loadPairs(cfg.Gateway.Certificates...)
+	pairs, err := loadPairs(cfg.Gateway.Certificates)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +81,7 @@ func (c *certificates) choose(hello *tls.ClientHelloInfo) (*tls.Certificate, err
 	pairs := *c.pairs.Load()
 	if !slices.Contains(hello.SupportedProtos, acme.ALPNProto) {
 		for _, p := range pairs {
-			if cert := p.current(); hello.SupportsCertificate(cert) == nil {
+			if cert := p.Current(); hello.SupportsCertificate(cert) == nil {
 				return cert, nil
 			}
 		}
@@ -135,7 +96,7 @@ func (c *certificates) choose(hello *tls.ClientHelloInfo) (*tls.Certificate, err
 	if len(pairs) == 0 {
 		return nil, errors.New("no certificate for this name")
 	}
-	return pairs[0].current(), nil
+	return pairs[0].Current(), nil
 }
 
 // complain logs a failed order at most once a minute for each host.

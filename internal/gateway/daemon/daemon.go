@@ -120,7 +120,7 @@ func (d *daemon) reload() error {
 		was.Limits != now.Limits || was.ACME != now.ACME || d.cfg.DataDir != next.DataDir {
 		return errors.New("a reload cannot change listeners, limits, acme or data_dir: send SIGUSR2 or restart")
 	}
-	pairs, err := loadPairs(now.Certificates...)
+	pairs, err := loadPairs(now.Certificates)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"sluice/internal/config"
+	"sluice/internal/proxy/socket"
 )
 
 func (d *daemon) listen() (err error) {
@@ -33,20 +34,16 @@ func (d *daemon) listen() (err error) {
 		d.traffic = append(d.traffic, s)
 	}
 
-	var secure *tls.Config
-	if cfg.AdminTLS.Enabled() {
-		pairs, err := loadPairs(cfg.AdminTLS)
-		if err != nil {
-			return err
-		}
-		secure = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return pairs[0].current(), nil }}
+	secure, err := cfg.AdminTLS.Config()
+	if err != nil {
+		return err
 	}
 	d.admin, err = d.bind("admin", cfg.AdminListen, "--admin-listen or gateway.admin_listen", secure)
 	return err
 }
 
 func (d *daemon) bind(name, address, setting string, secure *tls.Config) (*server, error) {
-	listener, err := d.socket(address)
+	listener, err := d.inherit(address)
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
 		return nil, fmt.Errorf("cannot listen on %s: the address is already in use. Stop what uses it, or choose another with %s", address, setting)
@@ -55,11 +52,11 @@ func (d *daemon) bind(name, address, setting string, secure *tls.Config) (*serve
 	case err != nil:
 		return nil, fmt.Errorf("cannot listen on %s: %w. Check %s", address, err, setting)
 	}
-	return newServer(name, listener, secure, d.cfg.Gateway.Limits), nil
+	return newServer(name, socket.Listener{Listener: listener}, secure, d.cfg.Gateway.Limits), nil
 }
 
-// socket inherits a listener from the process that this one replaces, or opens it.
-func (d *daemon) socket(address string) (net.Listener, error) {
+// inherit takes a listener from the process that this one replaces, or opens it.
+func (d *daemon) inherit(address string) (net.Listener, error) {
 	// The count tells apart listeners that ask for the same address, as those on port 0 do.
 	d.bound[address]++
 	key := fmt.Sprint(address, "#", d.bound[address])

@@ -1,0 +1,116 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"time"
+)
+
+// maxProbeBody is how much of a check's response is read for the sake of keeping its connection.
+const maxProbeBody = 4 << 10
+
+var probeHeader = http.Header{"User-Agent": {"sluice-gateway health check"}}
+
+// Probe checks the upstream. With a path it returns the status of a GET; without, connecting is
+// enough. It also retires connections that have gone stale.
+func (u *Upstream) Probe(ctx context.Context, host, path string) (status int, err error) {
+	u.idle.sweep()
+	if path == "" {
+		stream, _, err := u.dial(ctx, "http/1.1")
+		if err != nil {
+			return 0, err
+		}
+		defer stream.Close()
+		u.follow(stream)
+		return http.StatusOK, staysOpen(stream)
+	}
+
+	req := (&http.Request{Method: http.MethodGet, RequestURI: path, Host: cmp.Or(host, u.url.Host), Header: probeHeader}).WithContext(ctx)
+	if u.protocol == HTTP2 {
+		status, err = u.probeHTTP2(req)
+	} else {
+		status, err = u.probeHTTP1(req)
+	}
+	if err != nil && ctx.Err() != nil && !errors.Is(err, ErrUnreachable) {
+		err = ErrTimeout
+	}
+	return status, err
+}
+
+// probeHTTP1 borrows a connection that traffic has left idle, which is several times cheaper than
+// a new one. It never leaves one behind, and a name always gets a new one, to see where it leads.
+func (u *Upstream) probeHTTP1(req *http.Request) (int, error) {
+	x := &Exchange{r: req}
+	if u.fixed {
+		if c := u.idle.get(time.Now(), true); c != nil {
+			resp, err := c.roundTrip(x, time.Now())
+			if err == nil {
+				if resp.ContentLength >= 0 && resp.ContentLength <= maxProbeBody {
+					_, _ = io.Copy(io.Discard, resp.Body) // on failure, Close drops the connection
+				}
+				return resp.StatusCode, resp.Body.Close()
+			} else if req.Context().Err() != nil {
+				return 0, err
+			}
+		}
+	}
+	c, err := u.connect(req.Context())
+	if err != nil {
+		return 0, err
+	}
+	u.follow(c.stream)
+	resp, err := c.roundTrip(x, time.Now())
+	if err != nil {
+		return 0, err
+	}
+	c.end(false)
+	return resp.StatusCode, nil
+}
+
+func (u *Upstream) probeHTTP2(req *http.Request) (status int, err error) {
+	if req.URL, err = url.Parse("http://" + u.address + req.RequestURI); err != nil {
+		return 0, err
+	}
+	stream, _, err := u.dial(req.Context(), "h2")
+	if err != nil {
+		return 0, err
+	}
+	defer stream.Close()
+	u.follow(stream)
+	once := u.newHTTP2Transport()
+	once.DialContext = func(context.Context, string, string) (net.Conn, error) { return struct{ net.Conn }{stream}, nil }
+	resp, err := once.RoundTrip(req)
+	if err != nil {
+		return 0, err
+	}
+	_ = resp.Body.Close()
+	return resp.StatusCode, nil
+}
+
+// staysOpen sees through a port forwarder, such as Docker's for published ports, which accepts a
+// connection and then closes it if nothing listens behind.
+func staysOpen(stream net.Conn) error {
+	_ = stream.SetReadDeadline(time.Now().Add(25 * time.Millisecond))
+	if _, err := stream.Read(make([]byte, 16)); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		return fmt.Errorf("the connection was accepted and closed at once: %w", err)
+	}
+	return nil
+}
+
+// follow drops the connections to an address that the upstream's name has left.
+func (u *Upstream) follow(fresh net.Conn) {
+	u.probing.Lock()
+	defer u.probing.Unlock()
+	peer := fresh.RemoteAddr().String()
+	if u.peer != "" && u.peer != peer {
+		u.Disconnect()
+	}
+	u.peer = peer
+}
