@@ -29,6 +29,8 @@ const (
 	severeRatio = 30
 	// suspicion is the part of the threshold at which uncapped wealth calls for a suspension.
 	suspicion = 0.1
+	// inARow is how many requests apart two bad events may be, allowing for those in flight.
+	inARow = 2
 )
 
 func (t Terms) pace() pace {
@@ -86,6 +88,8 @@ type Comparison struct {
 	Bet      Bet    `json:"bet"`
 	Canary   Counts `json:"canary"`
 	Baseline Counts `json:"baseline"`
+	// LastBad is the canary's total at its latest bad event.
+	LastBad int64 `json:"lastBad,omitempty"`
 	// StepStart is each arm's total when the step began, canary first.
 	StepStart      [2]int64      `json:"stepStart"`
 	SuspendedUntil time.Duration `json:"suspendedUntil,omitempty"`
@@ -125,7 +129,22 @@ func (c *Comparison) Observe(now time.Duration, s Sample) {
 	if c.Terms.Gateways > 1 {
 		c.Shared.Bet.score(now, s.Share, canary, baseline, c.Terms.sharedPace())
 	}
-	c.react(now, c.Bet.score(now, s.Share, canary, baseline, c.Terms.pace()))
+	held := c.Bet.score(now, s.Share, canary, baseline, c.Terms.pace())
+	if s.Canary.Bad > 0 {
+		// On thin traffic a stall hits too few requests to look dense, but it hits them in a row.
+		if held > 0 && !c.Terms.Freezes && c.Canary.Total-c.LastBad <= inARow {
+			c.noteBurst()
+		}
+		c.LastBad = c.Canary.Total
+	}
+	c.react(now, held)
+}
+
+func (c *Comparison) noteBurst() {
+	c.Bet.noteBurst()
+	if c.Terms.Gateways > 1 {
+		c.Shared.Bet.noteBurst()
+	}
 }
 
 // Repeat weighs a client that is already counted and has failed again, a Window or more later. That
@@ -151,11 +170,8 @@ func (c *Comparison) react(now time.Duration, held float64) {
 	}
 	if alarming && now >= c.SuspendedUntil {
 		c.SuspendedUntil = now + Window
-		c.Bet.noteBurst()
+		c.noteBurst()
 		c.Bet.read(now)
-		if c.Terms.Gateways > 1 {
-			c.Shared.Bet.noteBurst()
-		}
 	}
 	c.notice(now, c.Bet.Wealth.sum() >= threshold)
 }

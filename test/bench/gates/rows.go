@@ -117,6 +117,7 @@ func tables() []table {
 			newRow("200 rps; each arm freezes alone for 100–500 ms about every 20 s", 200, 0, healthy, with(logNormal, freezes)),
 			newRow("200 rps; both arms slow down threefold for 6 minutes", 200, 0, healthy, with(logNormal, allSlow)),
 			newRow("200 rps; the canary is 15% slower", 200, 0, healthy, with(logNormal, slowCanary(1.15, 1))),
+			newRow("5 rps, no other errors; the outright 3 s stalls", 5, 0, healthy, stalls(1), with(logNormal), times(3)),
 			newRow("50 rps, 0.5%; a 2-minute outage, in which the canary fails 5 s sooner", 50, 0.005, healthy, outage(1, 2*minute), with(baselineLags(5*second, timeout))),
 			newRow("20 rps, 0.5%; the same, 30 s sooner", 20, 0.005, healthy, outage(1, 2*minute), with(baselineLags(30*second, timeout))),
 			newRow("20 rps; the same, and the baseline hangs until clients give up at 10 s", 20, 0, healthy, outage(1, 2*minute), with(baselineLags(10*second, hangUp))),
