@@ -124,6 +124,8 @@ func TestAnUpgradeDropsNoConnection(t *testing.T) {
 	p.awaitAnswer(p.client(nil), plainURL, "HTTP/1.1 200 hello")
 	require.NoError(t, p.admin.SetWeights(t.Context(), []api.Weight{{Service: "shop", Version: "1.10", Weight: 7}}))
 
+	require.NoError(t, p.admin.PutInstance(t.Context(), "shop", "spare", api.Instance{Version: "2", URL: plainURL, Weight: new(0)}))
+
 	ctx, stop := context.WithCancel(t.Context())
 	var clients sync.WaitGroup
 	defer clients.Wait()
@@ -148,8 +150,18 @@ func TestAnUpgradeDropsNoConnection(t *testing.T) {
 	p.signal(syscall.SIGUSR2)
 	p.awaitLog("upgrade done")
 	assert.NotEqual(t, p.cmd.Process.Pid, p.pid())
+	var drained api.Drained
+	p.await("the new process answers a drain", func() bool {
+		var err error
+		drained, err = p.admin.Drain(t.Context(), "shop", "spare", 0)
+		return err == nil
+	})
+	assert.Positive(t, drained.InFlight, "the old process may still be using the instance")
 	close(finish)
 	require.NoError(t, p.cmd.Wait())
+	drained, err := p.admin.Drain(t.Context(), "shop", "spare", patience)
+	require.NoError(t, err)
+	assert.Zero(t, drained.InFlight)
 	weights, err := p.admin.Weights(t.Context(), "shop")
 	require.NoError(t, err)
 	assert.Equal(t, 8, weights.EffectiveWeights[0].EffectiveWeight)

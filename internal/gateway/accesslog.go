@@ -29,7 +29,7 @@ type sink struct {
 // openSink returns nil if the log is off.
 func openSink(cfg config.AccessLog) (*sink, error) {
 	if !cfg.Enabled && cfg.File == "" {
-		return nil, nil //nolint:nilnil // a nil sink discards
+		return nil, nil
 	}
 	s := &sink{file: os.Stdout}
 	if cfg.File != "" {

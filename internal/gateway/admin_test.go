@@ -176,7 +176,7 @@ func FuzzAdminBodies(f *testing.F) {
 		`{"host":"x.a","path":"/b?c","headers":{"Accept":"*"}}`,
 		`{"release":"r","epoch":1,"baseline":"a","canary":"b","gates":{"outcomes":[{"outcome":"x","count":1}]}}`, `{"reason":"x"}`, `{"epoch":1}`,
 	} {
-		f.Add(uint8(i), body) //nolint:gosec // a short list
+		f.Add(uint8(i), body)
 	}
 	cfg := config.Default()
 	cfg.DataDir = f.TempDir()

@@ -30,6 +30,9 @@ type Gateway struct {
 	directory routing.Directory[*service]
 	accessLog accessLog
 	unrouted  atomic.Int64
+	instances atomic.Int64
+	// overlapping is set while the process that this one replaced still finishes its requests.
+	overlapping atomic.Bool
 	// boot differs after the host has rebooted.
 	boot string
 
@@ -121,10 +124,20 @@ func (g *Gateway) Relock() error {
 	return g.store.open()
 }
 
-// Names reports whether a service lists the host, by its own name, on a listener that has TLS.
+// Overlap makes drains wait until ended returns, since the process that this one replaces may
+// have requests open on any instance.
+func (g *Gateway) Overlap(ended func()) {
+	g.overlapping.Store(true)
+	go func() {
+		ended()
+		g.overlapping.Store(false)
+	}()
+}
+
+// Names reports whether a service lists the host, by its own name, on a public listener that has TLS.
 func (g *Gateway) Names(host string) bool {
 	for name, listener := range g.settings.Load().listeners {
-		if listener.TLS && g.directory.Names(name, host) {
+		if listener.TLS && !listener.Internal && g.directory.Names(name, host) {
 			return true
 		}
 	}

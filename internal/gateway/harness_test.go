@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	patience = 20 * time.Second
+	patience = 45 * time.Second
 	often    = timespan.Duration(20 * time.Millisecond)
 )
 

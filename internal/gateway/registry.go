@@ -173,12 +173,14 @@ func (g *Gateway) drain(ctx context.Context, name, id string) (api.Drained, erro
 		if t.instance.id != id {
 			continue
 		}
-		for t.instance.inFlight.Load() > 0 && ctx.Err() == nil {
+		for (t.instance.inFlight.Load() > 0 || g.overlapping.Load()) && ctx.Err() == nil {
 			time.Sleep(drainPoll)
 		}
 		// Some servers will not finish shutting down while a connection is open, however idle.
 		t.upstream.Disconnect()
-		drained.InFlight = t.instance.inFlight.Load()
+		if drained.InFlight = t.instance.inFlight.Load(); g.overlapping.Load() {
+			drained.InFlight++ // for whatever the old process has open
+		}
 	}
 	return drained, nil
 }

@@ -77,14 +77,14 @@ type echoService struct {
 
 func (echoService) UnaryCall(ctx context.Context, req *grpc_testing.SimpleRequest) (*grpc_testing.SimpleResponse, error) {
 	_ = grpc.SetTrailer(ctx, metadata.Pairs("cost", "3", "x-sluice-outcome", "ok"))
-	return &grpc_testing.SimpleResponse{Payload: req.GetPayload()}, status.Error(codes.Code(req.GetResponseSize()), "as asked") //nolint:gosec // a small number
+	return &grpc_testing.SimpleResponse{Payload: req.GetPayload()}, status.Error(codes.Code(req.GetResponseSize()), "as asked")
 }
 
 func (echoService) FullDuplexCall(stream grpc_testing.TestService_FullDuplexCallServer) error {
 	for {
 		req, err := stream.Recv()
 		if err != nil {
-			return nil //nolint:nilerr // the client has finished
+			return nil
 		}
 		if err := stream.Send(&grpc_testing.StreamingOutputCallResponse{Payload: req.GetPayload()}); err != nil {
 			return err
@@ -109,7 +109,7 @@ func TestGRPCNeedsNoSettingAndItsServerFaultsAreErrors(t *testing.T) {
 
 	for _, code := range []codes.Code{codes.OK, codes.NotFound, codes.Internal} {
 		var trailer metadata.MD
-		_, err := client.UnaryCall(r.ctx, &grpc_testing.SimpleRequest{ResponseSize: int32(code)}, grpc.Trailer(&trailer)) //nolint:gosec // a small number
+		_, err := client.UnaryCall(r.ctx, &grpc_testing.SimpleRequest{ResponseSize: int32(code)}, grpc.Trailer(&trailer))
 		assert.Equal(t, code, status.Code(err))
 		assert.Equal(t, []string{"3"}, trailer["cost"])
 		assert.NotContains(t, trailer, "x-sluice-outcome")

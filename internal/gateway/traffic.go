@@ -109,7 +109,7 @@ func (c *call) acquire(choose func(*view) choice) choice {
 
 func (c *call) forward(chosen choice) {
 	if chosen.cookie != "" {
-		http.SetCookie(c.w, &http.Cookie{ //nolint:gosec // Secure whenever the client used TLS
+		http.SetCookie(c.w, &http.Cookie{
 			Name: c.view.cookieName, Value: chosen.cookie, Path: "/", HttpOnly: true, Secure: c.exchange.Secure(), SameSite: http.SameSiteLaxMode,
 		})
 	}

@@ -118,7 +118,8 @@ func (d *draft) replaceGuard(gd *guard.Guard, spec api.Guard) error {
 	}
 	// A canary that was never committed must not get traffic back, or keep it unwatched, when its guard goes.
 	old := d.catchUp()
-	if old.State != "" && old.State != api.Committed && old.Canary != spec.Canary && old.Canary != spec.Baseline && d.weigher().total(old.Canary) > 0 {
+	carriedOn := old.Canary == spec.Baseline || old.Canary == spec.Canary && old.State != api.Tripped
+	if old.State != api.Committed && !carriedOn && d.weigher().total(old.Canary) > 0 {
 		d.weigher().stopCanary(old)
 	}
 	for _, outcome := range d.service.outcomesOf(spec.Baseline) {

@@ -126,7 +126,7 @@ type body struct {
 
 func (b *body) Read(p []byte) (int, error) {
 	n, err := b.source.Read(p)
-	if err == io.EOF { //nolint:errorlint // readers return it bare
+	if !b.ended && errors.Is(err, io.EOF) {
 		b.markEnd()
 	}
 	return n, err

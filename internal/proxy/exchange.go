@@ -11,6 +11,8 @@ import (
 	"net/netip"
 	"strings"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // Failures wrap one of these when their cause is known. Any other means that the upstream broke off.
@@ -57,8 +59,9 @@ type field struct{ name, value string }
 // The caller must call Close before its handler returns, even after an error.
 func (x *Exchange) Open(w http.ResponseWriter, r *http.Request, front *Front) error {
 	*x = Exchange{w: w, r: r, control: *http.NewResponseController(w), stall: front.Stall}
-	if r.URL.Opaque != "" {
-		return fmt.Errorf("%w: its target is not a path", ErrClient)
+	// net/http lets these through, and an HTTP/1 server could read them as a request for something else.
+	if r.URL.Opaque != "" || r.ProtoMajor == 2 && (!httpguts.ValidHeaderFieldName(r.Method) || !httpguts.ValidHostHeader(r.Host)) {
+		return fmt.Errorf("%w: its method, host or target is malformed", ErrClient)
 	}
 	x.added = x.space[:0]
 	x.grpc = r.ProtoMajor == 2 && isGRPC(first(r.Header, "Content-Type"))

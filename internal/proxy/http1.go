@@ -58,8 +58,8 @@ func (c *conn) roundTrip(x *Exchange, now time.Time) (*http.Response, error) {
 		c.body.source, c.body.reusable = c.reader, false
 	} else if resp.Body == http.NoBody {
 		c.body.markEnd()
-		// A faulty server may follow its answer to HEAD with a body, which the next client would get.
-		c.body.reusable = c.body.reusable && x.r.Method != http.MethodHead
+		// A faulty server may send a body all the same, so the connection is looked at before its next use.
+		c.idleSince = c.idleSince.Add(-trustedIdleTime)
 	}
 	resp.Body = &c.body
 	return resp, nil

@@ -70,8 +70,8 @@ func (u *Upstream) probeHTTP1(req *http.Request) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	c.end(false)
-	return resp.StatusCode, nil
+	c.body.reusable = false
+	return resp.StatusCode, resp.Body.Close()
 }
 
 func (u *Upstream) probeHTTP2(req *http.Request) (status int, err error) {

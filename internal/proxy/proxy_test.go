@@ -68,24 +68,44 @@ func rawUpstream(tb testing.TB, serve func(net.Conn, *bufio.Reader)) *Upstream {
 func reply(body string) string { return "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n" + body }
 
 func TestBytesThatNobodyAskedForReachNoClient(t *testing.T) {
-	for name, first := range map[string]string{"GET": reply("first") + reply("stray"), "HEAD": reply("")} {
+	for method, first := range map[string]string{"GET": reply("first") + reply("stray"), "HEAD": reply("")} {
+		accepted := make(chan net.Conn, 2)
 		var connections atomic.Int64
 		u := rawUpstream(t, func(conn net.Conn, r *bufio.Reader) {
-			replies := []string{reply("fresh")}
+			accepted <- conn
+			text := reply("fresh")
 			if connections.Add(1) == 1 {
-				replies = []string{first, reply("stray")}
+				text = first
 			}
-			for _, text := range replies {
-				_, _ = http.ReadRequest(r)
-				_, _ = io.WriteString(conn, text)
-			}
+			_, _ = http.ReadRequest(r)
+			_, _ = io.WriteString(conn, text)
+			_, _ = io.Copy(io.Discard, r)
 		})
-		_, err := pass(u, request(t, name))
+		_, err := pass(u, request(t, method))
 		require.NoError(t, err)
+		if method == http.MethodHead {
+			_, _ = io.WriteString(<-accepted, reply("stray"))
+			require.Eventually(t, func() bool { return !u.idle.conns[0].socket.Quiet() }, time.Minute, 100*time.Microsecond)
+		}
 		w, err := pass(u, request(t, http.MethodGet))
 		require.NoError(t, err)
-		assert.Equal(t, "fresh", w.Body.String(), name)
+		assert.Equal(t, "fresh", w.Body.String(), method)
 	}
+}
+
+func TestAnHTTP2RequestCannotSplitTheRequestLine(t *testing.T) {
+	u := rawUpstream(t, func(conn net.Conn, r *bufio.Reader) {
+		line, _ := r.ReadString('\n')
+		_, _ = io.WriteString(conn, "HTTP/1.0 200 OK\r\n\r\n"+line)
+	})
+	r := request(t, http.MethodGet)
+	r.ProtoMajor, r.RequestURI, r.URL = 2, "/a b?c d", &url.URL{Path: "/a b", RawQuery: "c d"}
+	w, err := pass(u, r)
+	require.NoError(t, err)
+	assert.Equal(t, "GET /a%20b?c%20d HTTP/1.1\r\n", w.Body.String())
+	r.Method = "GET /other"
+	_, err = pass(u, r)
+	require.ErrorIs(t, err, ErrClient)
 }
 
 func TestARequestThatMeetsAClosingConnectionIsRepeatedOnlyIfSafe(t *testing.T) {

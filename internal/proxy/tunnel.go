@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -20,7 +21,7 @@ func (x *Exchange) checkUpgrade(resp *http.Response) error {
 // tunnel carries a WebSocket, or any other upgraded connection, until both sides have finished.
 // How it ends is the two ends' business, not a failure.
 func (x *Exchange) tunnel(resp *http.Response) error {
-	upstream := resp.Body.(*body).conn //nolint:forcetypeassert // only HTTP/1 can switch protocols
+	upstream := resp.Body.(*body).conn // only HTTP/1 can switch protocols
 	client, buffered, err := x.control.Hijack()
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrClient, err)
@@ -73,7 +74,7 @@ func pipe(to, from net.Conn, early io.Reader, stall time.Duration) {
 			buf = buf.fit(n)
 			continue
 		}
-		if half, ok := to.(interface{ CloseWrite() error }); !ok || err != io.EOF || half.CloseWrite() != nil { //nolint:errorlint // readers return it bare
+		if half, ok := to.(interface{ CloseWrite() error }); !ok || !errors.Is(err, io.EOF) || half.CloseWrite() != nil {
 			_, _ = to.Close(), from.Close()
 		}
 		return

@@ -98,7 +98,7 @@ func (p Policy) pool(s sieve) *Pool {
 	var total uint64
 	for _, i := range pool.members {
 		in := s.instances[i]
-		total += uint64(in.Weight) //nolint:gosec // members have a positive weight
+		total += uint64(in.Weight)
 		pool.bounds = append(pool.bounds, total)
 		pool.split = pool.split || in.Version != s.instances[pool.members[0]].Version
 		switch in.Version {
@@ -143,7 +143,7 @@ func (p *Pool) Pick() int {
 	if p.roundRobin {
 		return p.members[p.turn.Add(1)%uint64(len(p.members))]
 	}
-	return p.At(rand.Uint64()) //nolint:gosec // a traffic split, not a secret
+	return p.At(rand.Uint64())
 }
 
 // At returns the instance whose share covers position, a point in the range of uint64.

@@ -95,6 +95,9 @@ func (d *daemon) start() (failed <-chan error, err error) {
 		return nil, err
 	}
 
+	if d.upgrader.HasParent() {
+		d.gateway.Overlap(func() { _ = d.upgrader.WaitForParent(context.Background()) })
+	}
 	ended := make(chan error, len(d.traffic)+1)
 	go d.admin.serve(d.gateway.Admin(), ended)
 	for _, s := range d.traffic {
@@ -134,8 +137,8 @@ func (d *daemon) reload() error {
 
 // upgrade keeps serving traffic throughout. Only changes wait, while the new process takes the data directory.
 func (d *daemon) upgrade() error {
-	if _, err := d.load(); err != nil {
-		return err
+	if os.Getpid() == 1 {
+		return errors.New("a container ends with its first process: replace the container instead")
 	}
 	err := d.gateway.Unlock()
 	if err == nil {

@@ -62,7 +62,7 @@ func (d *daemon) inherit(address string) (net.Listener, error) {
 	key := fmt.Sprint(address, "#", d.bound[address])
 	var cause error
 	listener, err := d.upgrader.ListenWithCallback("tcp", key, func(network, _ string) (l net.Listener, err error) {
-		l, cause = net.Listen(network, address) //nolint:noctx // does not block
+		l, cause = net.Listen(network, address)
 		return l, cause
 	})
 	if cause != nil {

@@ -113,7 +113,7 @@ func (l *lab) choosePorts() error {
 			return err
 		}
 		defer listener.Close()
-		*port = listener.Addr().(*net.TCPAddr).Port //nolint:forcetypeassert // a TCP listener's
+		*port = listener.Addr().(*net.TCPAddr).Port
 	}
 	return nil
 }

@@ -90,7 +90,7 @@ func (l *lab) h2load(ctx context.Context, r row, duration time.Duration) (m meas
 	if m.requests, err = number(h2Requests, out); err != nil {
 		return m, err
 	}
-	lines, err := os.ReadFile(log) //nolint:gosec // in our own directory
+	lines, err := os.ReadFile(log)
 	var latencies []float64
 	for line := range strings.Lines(string(lines)) {
 		if fields := strings.Fields(line); len(fields) == 3 {

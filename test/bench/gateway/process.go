@@ -22,7 +22,7 @@ type process struct {
 }
 
 func (l *lab) command(ctx context.Context, cores string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "taskset", append([]string{"-c", cores}, args...)...) //nolint:gosec // the benchmark's own programs
+	cmd := exec.CommandContext(ctx, "taskset", append([]string{"-c", cores}, args...)...)
 	cmd.Dir = l.Dir
 	cmd.Env = append(os.Environ(), "SLUICE_GATEWAY_TOKEN="+token, "XDG_DATA_HOME="+l.Dir, "XDG_CONFIG_HOME="+l.Dir)
 	return cmd
