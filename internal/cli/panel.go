@@ -70,10 +70,6 @@ func (s styles) panel(r release.Release, now time.Time) []string {
 			row("bake", bar(s.active, s.faint, float64(p.Baked)/float64(p.Bake), 30)+
 				fmt.Sprintf("  %s of %s", plain.Span(min(p.Baked, p.Bake).Std()), p.Bake))
 		}
-		if p.MinRequests > 0 {
-			row("sample", bar(s.active, s.faint, float64(p.Served)/float64(p.MinRequests), 30)+
-				fmt.Sprintf("  %d good responses, %d needed", p.Served, p.MinRequests))
-		}
 		for _, need := range p.Needs {
 			row("needs", plain.Line(need))
 		}
@@ -113,7 +109,7 @@ func (s styles) evidence(p release.Progress) (lines []string) {
 	}
 	const columns = "%-18s %11s %13s  "
 	lines = append(lines, "", s.faint.Render(fmt.Sprintf(columns+"%s", "gate", "canary", "baseline", "evidence against threshold")))
-	for _, g := range p.Gates {
+	for _, g := range p.Notable() {
 		style, verdict := s.good, "pass"
 		switch g.Verdict {
 		case gate.Fail:
@@ -123,7 +119,10 @@ func (s styles) evidence(p release.Progress) (lines []string) {
 		}
 		lines = append(lines, fmt.Sprintf(columns, plain.Clip(plain.Line(g.Name), 18), counts(g.Canary), counts(g.Baseline))+
 			bar(style, s.faint, release.EvidenceShare(g), 10)+" "+style.Render(fmt.Sprintf("%-7s", verdict))+" "+
-			s.faint.Render(plain.Number(g.Evidence)+"/"+plain.Number(g.Threshold)))
+			s.faint.Render(release.EvidenceText(g)))
+	}
+	if names := p.Quiet(); names != "" {
+		lines = append(lines, s.faint.Render(plain.Line("quiet: "+names)))
 	}
 	return lines
 }

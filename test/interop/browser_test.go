@@ -37,7 +37,7 @@ func openBrowser(t *testing.T) browser {
 		chromedp.ExecPath("chromium"), chromedp.NoSandbox, chromedp.WindowSize(1200, 900), chromedp.WSURLReadTimeout(harness.Patience),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
 	t.Cleanup(stop)
-	ctx, stop = chromedp.NewContext(ctx)
+	ctx, stop = chromedp.NewContext(ctx, chromedp.WithErrorf(func(string, ...any) {})) // it reports each event that it does not know
 	t.Cleanup(stop)
 	require.NoError(t, chromedp.Run(ctx))
 	return browser{t, ctx}
@@ -108,12 +108,16 @@ func TestChromiumAbortsAReleaseFromTheTemporalUI(t *testing.T) {
 
 	b.do(chromedp.Navigate(r.URL))
 	b.click("main a", "workflow")
-	b.click("a", "User Metadata")
 	b.awaitText("Current Details")
+	harness.Eventually(t, func() error {
+		var frames string
+		err := chromedp.Run(b.ctx, chromedp.Evaluate(`[...document.querySelectorAll("iframe")].map((f) => f.contentDocument?.body?.innerText).join()`, &frames))
+		return cmp.Or(err, harness.Unless(strings.Contains(frames, "release of app") && strings.Contains(frames, "baking"), "the summary and details read %q", frames))
+	})
 	b.picture("temporal-details")
 	b.click("button", "More Actions")
 	b.click("[role=menuitem]", "Send a Signal")
-	b.click("dialog #signal-select", "")
+	b.click("dialog button:has(#signal-select)", "")
 	b.awaitText("resume")
 	b.picture("temporal-signals")
 	b.click("dialog [role=option]", "abort")
@@ -138,7 +142,7 @@ func TestTheReleasePageUpdatesAndShowsMarkupAsText(t *testing.T) {
 
 	// The demo app logs the path of a request that it fails, and a preview stays out of the gates.
 	load.Stop()
-	s.Control(canaryOf(t, s), "ERROR_RATE=1")
+	s.Control(s.Canaries()[0], "ERROR_RATE=1")
 	header, secret, _ := strings.Cut(strings.TrimSpace(s.Do("status", r.ID, "--preview")), ": ")
 	require.Equal(t, http.StatusInternalServerError, s.Get("/<b>logged</b>", header, secret).Status)
 	s.Do("abort", harness.Service, "--reason", markup)

@@ -8,7 +8,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -47,12 +46,6 @@ func dashboardQueries(t *testing.T) (queries []string) {
 	return queries
 }
 
-func canaryOf(t *testing.T, s *harness.Stack) string {
-	canaries := slices.DeleteFunc(s.Containers(), func(name string) bool { return slices.Contains(s.Baseline, name) })
-	require.Len(t, canaries, 1)
-	return canaries[0]
-}
-
 func TestEveryDashboardQueryShowsARelease(t *testing.T) {
 	s := harness.New(t, harness.Options{Plan: harness.LongPlan})
 	dir, address := t.TempDir(), harness.FreeAddress(t)
@@ -83,7 +76,7 @@ func TestEveryDashboardQueryShowsARelease(t *testing.T) {
 	s.Load(100)
 	id := s.Start(s.Image("v2"))
 	awaitData(`rate(stella_router_requests_total{version="v2"}[4s])`)
-	s.Control(canaryOf(t, s), "ERROR_RATE=1")
+	s.Control(s.Canaries()[0], "ERROR_RATE=1")
 	s.AwaitOutcome(id, release.RolledBack)
 	for _, query := range dashboardQueries(t) {
 		awaitData(query)

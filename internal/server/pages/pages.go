@@ -45,7 +45,8 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"clock":    func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
 	"segment":  url.PathEscape,
 	"evidence": release.EvidenceShare,
-	"span":     plain.Span, "number": plain.Number, "share": plain.Share, "millis": plain.Millis, "clip": plain.Clip,
+	"reading":  release.EvidenceText,
+	"span":     plain.Span, "share": plain.Share, "millis": plain.Millis, "clip": plain.Clip,
 }).ParseFS(files, "*.html"))
 
 // HTML is a whole page.

@@ -50,12 +50,8 @@ func newCertificates(frontend config.ServerTLS) (*certificates, error) {
 		Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}},
 		RootCAs:      trusted, ClientCAs: trusted, ClientAuth: tls.RequireAndVerifyClientCert,
 	}}
-	if frontend.Enabled() {
-		pair, err := tls.LoadX509KeyPair(frontend.CertFile, frontend.KeyFile)
-		if err != nil {
-			return nil, fmt.Errorf("temporal.tls: %w", err)
-		}
-		c.frontend = &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{pair}}
+	if c.frontend, err = frontend.Config(); err != nil {
+		return nil, fmt.Errorf("temporal.tls: %w", err)
 	}
 	return c, nil
 }
