@@ -57,6 +57,6 @@ back. SIGHUP reloads the tokens; other settings take a restart.`,
 	cmd.PersistentFlags().StringVar(&s.path, "config", config.DefaultFile(), "configuration `file`")
 	cmd.PersistentFlags().StringVar(&s.dataDir, "data-dir", "", "`directory` for the ledger, tokens and Temporal's state (default "+config.Default().DataDir+")")
 	cmd.Flags().StringVar(&s.listen, "listen", "", "`address` for the API and pages (default "+config.Default().API.Listen+")")
-	cmd.AddCommand(checkCommand(s), moveLedgerCommand(s))
+	cmd.AddCommand(initCommand(s), checkCommand(s), moveLedgerCommand(s))
 	return cmd
 }

@@ -122,6 +122,13 @@ func loadTokens(store *auth.Store, cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
+	for _, token := range cfg.Tokens {
+		if token.Secret.File != "" {
+			if err := auth.Generate(token.Secret.File); err != nil {
+				return fmt.Errorf("token %q: %w", token.Name, err)
+			}
+		}
+	}
 	return store.Replace(append([]auth.Token{root}, cfg.Tokens...))
 }
 

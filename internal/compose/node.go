@@ -71,3 +71,14 @@ func untagMerges(node *yaml.Node) {
 		untagMerges(child)
 	}
 }
+
+// rehome moves an anchor whose place the pin has taken to the first alias that needs it.
+func rehome(node *yaml.Node, defined map[*yaml.Node]bool) {
+	defined[node] = true
+	for i, child := range node.Content {
+		if child.Kind == yaml.AliasNode && !defined[child.Alias] {
+			node.Content[i] = child.Alias
+		}
+		rehome(node.Content[i], defined)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -71,11 +72,14 @@ func replace(path string, content []byte, old fs.FileInfo) error {
 // apply returns the file with the pin in it, or nil if it is there already.
 func (p Pin) apply(content []byte) ([]byte, error) {
 	var document yaml.Node
-	if err := yaml.Unmarshal(content, &document); err != nil {
+	decoder := yaml.NewDecoder(bytes.NewReader(content))
+	if err := decoder.Decode(&document); errors.Is(err, io.EOF) { // only comments
+		return p.apply(slices.Concat(content, []byte("\nservices:\n")))
+	} else if err != nil {
 		return nil, err
 	}
-	if len(document.Content) == 0 { // only comments
-		return p.apply(slices.Concat(content, []byte("\nservices:\n")))
+	if document.Content[0].Kind != yaml.MappingNode || !errors.Is(decoder.Decode(&yaml.Node{}), io.EOF) {
+		return nil, errors.New("it is not a single YAML mapping")
 	}
 	before, err := encode(&document)
 	if err != nil {
@@ -86,17 +90,19 @@ func (p Pin) apply(content []byte) ([]byte, error) {
 	if err := p.applyEnv(service); err != nil {
 		return nil, err
 	}
+	rehome(&document, map[*yaml.Node]bool{})
 	after, err := encode(&document)
 	if err != nil || bytes.Equal(before, after) {
 		return nil, err
 	}
-	return after, yaml.Unmarshal(after, &yaml.Node{}) // fails if an anchor that others use was replaced
+	return after, nil
 }
 
 func (p Pin) applyEnv(service *yaml.Node) error {
 	if len(p.Env) == 0 {
 		return nil
 	}
+	own := find(service, "environment") >= 0
 	var resolved struct {
 		Environment yaml.Node `yaml:"environment"`
 	}
@@ -121,7 +127,7 @@ func (p Pin) applyEnv(service *yaml.Node) error {
 		set(service, "environment", list)
 		return nil
 	}
-	if find(service, "environment") < 0 && current.Kind == yaml.MappingNode { // inherited through a merge
+	if !own && current.Kind == yaml.MappingNode { // inherited through a merge
 		set(service, "environment", &yaml.Node{Kind: yaml.MappingNode, Content: slices.Clone(current.Content)})
 	}
 	environment := section(service, "environment")

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"strconv"
 	"strings"
 
 	"github.com/go-viper/mapstructure/v2"
@@ -63,12 +64,22 @@ func load(path string) (*Config, error) {
 	return &cfg, err
 }
 
-// asTyped accepts the spellings that people use for percents and switches.
+// asTyped accepts the spellings that people use for numbers and switches.
 func asTyped(_, to reflect.Kind, value any) (any, error) {
 	text, isText := value.(string)
 	switch {
 	case isText && to == reflect.Float64:
-		return strings.TrimSpace(text), nil
+		number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+		if err != nil {
+			return nil, fmt.Errorf("%q is not a number such as 12.5", text)
+		}
+		return number, nil
+	case isText && (to == reflect.Int || to == reflect.Int64):
+		number, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64) // the decoder would read 010 as 8
+		if err != nil {
+			return nil, fmt.Errorf("%q is not a whole number", text)
+		}
+		return number, nil
 	case isText && to == reflect.Bool:
 		var on bool
 		if yaml.Unmarshal([]byte(text), &on) != nil {

@@ -119,7 +119,11 @@ func (c *Config) checkService(s Service) error {
 	fault(!s.Singleton && len(s.Routing.Hosts) == 0, `hosts is missing: list the host names that reach the service, or "*" for any`)
 	fault(!s.Singleton && (s.Port < 1 || s.Port > 65535), "port must be the one that the container listens on, from 1 to 65535")
 	if len(s.Routing.Hosts) > 0 {
-		errs = append(errs, s.Routing.Validate())
+		check := c.Gateway.CheckService
+		if len(c.Gateways) > 0 { // they have files of their own
+			check = api.Service.Validate
+		}
+		errs = append(errs, check(s.Routing))
 	}
 	fault(s.Promotion == Keep && len(s.CanaryEnv) > 0, "promotion: keep would leave canary_env in force after the release; use recreate")
 	fault(s.Lease != 0 && s.Lease.Std() < 2*time.Second, "lease must be at least 2s")

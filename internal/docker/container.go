@@ -185,3 +185,11 @@ func envMap(pairs []string) map[string]string {
 
 // StartFailed reports whether the engine has tried to run the container and could not.
 func (c Container) StartFailed() bool { return !c.info.State.Running && c.info.State.Error != "" }
+
+// HealthCommand is the command line of Docker's health check, or "".
+func (c Container) HealthCommand() string {
+	if check := c.info.Config.Healthcheck; check != nil {
+		return strings.Join(check.Test, " ")
+	}
+	return ""
+}

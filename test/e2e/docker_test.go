@@ -18,10 +18,10 @@ func TestClonesKeepTheOwnersSettingsButNotTheOldImagesDefaults(t *testing.T) {
 	s := harness.Prepare(t, harness.Options{Baseline: "-", Plan: "{steps: [{percent: 50, bake: 1h}], hold: 0s}"})
 	back, shared, published := s.Name+"-back", t.TempDir(), harness.FreeAddress(t)
 	s.Docker("network", "create", "--label", s.Label, back)
-	image := func(tag, directory, signal string) string {
-		return s.Import(s.Name+":"+tag, "demoapp", "ENV APP_VERSION="+tag, "ENV ONLY_"+tag+"=1", "WORKDIR "+directory, "STOPSIGNAL "+signal, "LABEL built="+tag, "VOLUME /cache")
+	image := func(tag, directory string) string {
+		return s.Import(s.Name+":"+tag, "demoapp", "ENV APP_VERSION="+tag, "ENV ONLY_"+tag+"=1", "WORKDIR "+directory, "LABEL built="+tag, "VOLUME /cache")
 	}
-	name := s.Run("web", image("v1", "/old", "SIGINT"), "--network-alias", "web", "--env", "DB=postgres://db", "--env", "CRON=on", "--label", "team=shop",
+	name := s.Run("web", image("v1", "/old"), "--network-alias", "web", "--env", "DB=postgres://db", "--env", "CRON=on", "--label", "team=shop",
 		"--volume", shared+":/shared:ro", "--tmpfs", "/scratch", "--memory", "128m", "--cpus", "1.5", "--pids-limit", "200", "--user", "1234:1234",
 		"--restart", "on-failure:3", "--log-opt", "max-size=1m", "--publish", published+":8080", "--stop-timeout", "7", "--cap-drop", "ALL", "--read-only")
 	s.Docker("network", "connect", "--alias", "inner", back, name)
@@ -35,13 +35,13 @@ func TestClonesKeepTheOwnersSettingsButNotTheOldImagesDefaults(t *testing.T) {
 	faithful := func(clone, cron string) {
 		t.Helper()
 		assert.Equal(t, before, s.Inspect(clone, settings))
-		assert.Equal(t, "/new SIGTERM v2", s.Inspect(clone, "{{.Config.WorkingDir}} {{.Config.StopSignal}} {{.Config.Labels.built}}"))
+		assert.Equal(t, "/new v2", s.Inspect(clone, "{{.Config.WorkingDir}} {{.Config.Labels.built}}"))
 		var env []string
 		require.NoError(t, json.Unmarshal([]byte(s.Inspect(clone, "{{json .Config.Env}}")), &env))
 		assert.ElementsMatch(t, []string{"APP_VERSION=v2", "ONLY_v2=1", "DB=postgres://db", "CRON=" + cron}, env)
 	}
 
-	id := s.Start(image("v2", "/new", "SIGTERM"))
+	id := s.Start(image("v2", "/new"))
 	s.AwaitPhase(id, release.Baking)
 	canary := s.Canaries()[0]
 	faithful(canary, "off")

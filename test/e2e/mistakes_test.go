@@ -49,7 +49,7 @@ func TestBadRequestsAreRefusedWithTheCauseAndTheFix(t *testing.T) {
 	v2 := s.Image("v2")
 
 	for want, args := range map[string][]string{
-		`no service "ap".*lists app`:            {"ap", v2},
+		`no service "ap".*lists app`:                   {"ap", v2},
 		`cannot pull .*/app:v9.*Check the name`:        {"app", closed + "/app:v9"},
 		`may run images from.*services.app.images`:     {"app", closed + "/other:v1"},
 		`not an image reference`:                       {"app", "Not An Image"},

@@ -18,7 +18,8 @@ type Sandbox struct {
 	// Label marks what the sandbox removes. Containers inherit it from its images.
 	Label string
 
-	t T
+	t      T
+	labels []string
 }
 
 // NewSandbox makes a network, and arranges for the removal of all that carries its label.
@@ -26,6 +27,7 @@ func NewSandbox(t T) *Sandbox {
 	t.Helper()
 	name := "sluice-" + strings.ToLower(rand.Text()[:6])
 	b := &Sandbox{Name: name, Label: "sluice.sandbox=" + name, t: t}
+	b.labels = []string{b.Label}
 	t.Cleanup(b.remove)
 	b.Docker("network", "create", "--label", b.Label, name)
 	return b
@@ -114,6 +116,9 @@ func (b *Sandbox) URL(container string) string {
 	return "http://" + b.Inspect(container, `{{(index .NetworkSettings.Networks "`+b.Name+`").IPAddress}}`) + ":8080"
 }
 
+// Adopt arranges for the removal of all that carries a label, which must be unique to the test.
+func (b *Sandbox) Adopt(label string) { b.labels = append(b.labels, label) }
+
 func (b *Sandbox) remove() {
 	docker := func(args ...string) []string {
 		output, _ := exec.CommandContext(context.Background(), "docker", args...).Output() // the list below shows what was left
@@ -125,14 +130,16 @@ func (b *Sandbox) remove() {
 		{[]string{"volume", "ls"}, []string{"volume", "rm"}},
 		{[]string{"images"}, []string{"rmi", "--force"}},
 	} {
-		list := slices.Concat(kind.list, []string{"--quiet", "--filter", "label=" + b.Label})
-		found := docker(list...)
-		for attempt := 0; len(found) > 0 && attempt < 3; attempt++ {
-			docker(slices.Concat(kind.remove, found)...)
-			found = docker(list...)
-		}
-		if len(found) > 0 {
-			b.t.Logf("docker %s could not remove %q", kind.remove, found)
+		for _, label := range b.labels {
+			list := slices.Concat(kind.list, []string{"--quiet", "--filter", "label=" + label})
+			found := docker(list...)
+			for attempt := 0; len(found) > 0 && attempt < 3; attempt++ {
+				docker(slices.Concat(kind.remove, found)...)
+				found = docker(list...)
+			}
+			if len(found) > 0 {
+				b.t.Logf("docker %s could not remove %q", kind.remove, found)
+			}
 		}
 	}
 }

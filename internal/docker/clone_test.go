@@ -1,0 +1,34 @@
+package docker
+
+import (
+	"testing"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/stretchr/testify/assert"
+)
+
+func TestOnlyTheOwnersChoicesOutliveTheOldImage(t *testing.T) {
+	var image Image
+	image.config.Entrypoint, image.config.Cmd, image.config.StopSignal = []string{"/app"}, []string{"serve"}, "SIGQUIT"
+	image.config.Healthcheck = &container.HealthConfig{Test: []string{"CMD", "/check"}, Interval: time.Second, StartInterval: time.Second}
+	own := func(change func(*container.Config)) container.Config {
+		cfg := container.Config{Entrypoint: []string{"/app"}, Cmd: []string{"serve"}, StopSignal: "SIGQUIT", Hostname: "0123456789ab", Healthcheck: new(*image.config.Healthcheck)}
+		change(&cfg)
+		return Container{info: container.InspectResponse{Config: &cfg, ContainerJSONBase: &container.ContainerJSONBase{ID: "0123456789abcdef"}}}.ownConfig(image)
+	}
+
+	plain := own(func(*container.Config) {})
+	assert.Empty(t, append(plain.Entrypoint, plain.Cmd...))
+	assert.Empty(t, plain.StopSignal+plain.Hostname)
+	assert.Zero(t, *plain.Healthcheck)
+
+	assert.Equal(t, container.HealthConfig{Interval: time.Minute}, *own(func(c *container.Config) { c.Healthcheck.Interval = time.Minute }).Healthcheck)
+	assert.EqualValues(t, []string{"serve"}, own(func(c *container.Config) { c.Entrypoint = []string{"/wrap"} }).Cmd, "an entrypoint suppresses the image's command")
+	assert.EqualValues(t, []string{""}, own(func(c *container.Config) { c.Entrypoint = nil }).Entrypoint, "a cleared entrypoint stays cleared")
+}
+
+func TestLogsDoNotShowTheEnvironment(t *testing.T) {
+	env := map[string]string{"DB": "postgres://shop:hunter22@db/shop", "KEY": "first-line\nsecond-line", "DEBUG": "true"}
+	assert.Equal(t, "[$DB], password [$DB], [$KEY], true", mask("postgres://shop:hunter22@db/shop, password hunter22, second-line, true", env))
+}
