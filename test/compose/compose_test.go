@@ -79,7 +79,7 @@ func (p *project) awaitServing(replicas int, version string) {
 		status, err := p.Admin().Service(p.t.Context(), "web")
 		listing, _ := json.Marshal(status.Instances)
 		healthy := strings.Count(string(listing), `"health":"healthy"`)
-		return harness.Unless(healthy == replicas && len(status.Instances) == replicas && p.Get("/").Header.Get("X-App-Version") == version, "%s %v", listing, err)
+		return harness.Unless(healthy == replicas && len(status.Instances) == replicas && p.Get("/").Header.Get("X-Upstream-Version") == version, "%s %v", listing, err)
 	})
 }
 
@@ -144,8 +144,7 @@ func TestAProjectIsAdoptedReleasedReUppedAndRolledBack(t *testing.T) {
 			t.Helper()
 			load := p.Load(100)
 			act()
-			tally := load.Stop()
-			assert.Zero(t, tally.Failed, tally.FirstFailure)
+			load.StopWhole()
 		}
 
 		underLoad(func() {
@@ -222,8 +221,7 @@ func TestTheShippedStackRunsARelease(t *testing.T) {
 		load := p.Load(100)
 		output := p.compose("exec", "-T", "sluiced", "sluice", "release", "web", fmt.Sprintf("%s-sluice-sample:v2", images.Name))
 		assert.Regexp(t, "(?s)pinned v2 in .*compose.override.yaml.*promoted", output)
-		tally := load.Stop()
-		assert.Zero(t, tally.Failed, tally.FirstFailure)
+		load.StopWhole()
 		assert.Equal(t, "v2", p.Get("/").Header.Get("X-App-Version"))
 	})
 }

@@ -93,6 +93,5 @@ func TestPullsFromAPrivateRegistry(t *testing.T) {
 	}
 	assert.Regexp(t, "cannot pull.*verification failed", s.AwaitOutcome(s.Start(broken), release.Refused).Reason)
 	assert.False(t, present(layer))
-	tally := load.Stop()
-	assert.Zero(t, tally.Failed, tally.FirstFailure)
+	load.StopWhole()
 }

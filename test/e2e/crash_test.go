@@ -12,22 +12,6 @@ import (
 	"sluice/test/harness"
 )
 
-func awaitGuard(t *testing.T, s *harness.Stack, state gatewayapi.GuardState) {
-	t.Helper()
-	harness.Eventually(t, func() error {
-		guard, err := s.Admin().Guard(t.Context(), "app", 0, 0)
-		return harness.Unless(guard.State == state, "the guard is %q: %v", guard.State, err)
-	})
-}
-
-func awaitAnswers(t *testing.T, load *harness.Load, version string, more int) {
-	t.Helper()
-	want := load.Tally().Answers[version] + more
-	harness.Eventually(t, func() error {
-		return harness.Unless(load.Tally().Answers[version] >= want, "%s has not answered %d requests", version, want)
-	})
-}
-
 func TestAReleaseSurvivesKillingSluiced(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t, harness.Options{Plan: "{steps: [{percent: 20, bake: 1h}], hold: 500ms}"})
@@ -36,23 +20,23 @@ func TestAReleaseSurvivesKillingSluiced(t *testing.T) {
 	id := s.Start(s.Image("v2"))
 	before := s.AwaitTraffic(id)
 	s.Sluiced.Kill()
-	awaitAnswers(t, load, "v2", 30)
+	load.AwaitAnswers("v2", 30)
 	s.Sluiced.Start()
 	s.Await(id, func(r api.Release) bool { return r.Progress.Served >= before.Progress.Served+30 })
 	s.Do("promote", "app")
 	s.AwaitOutcome(id, release.Promoted)
-	noFailures(t, load)
+	load.StopWhole()
 
 	s.Load(100)
 	id = s.Start(s.Image("v3"))
 	s.AwaitTraffic(id)
 	s.Sluiced.Kill()
 	s.Control(s.Canaries()[0], "ERROR_RATE=1")
-	awaitGuard(t, s, gatewayapi.Tripped)
+	s.AwaitGuard(gatewayapi.Tripped)
 	s.Sluiced.Start()
 	assert.Contains(t, s.AwaitOutcome(id, release.RolledBack).Reason, "errors fired")
 	assert.Contains(t, s.Do("blocked"), "v3")
-	serves(t, s, "v2")
+	s.Serves("v2")
 }
 
 func TestWeightsSurviveKillingTheGateway(t *testing.T) {
@@ -81,12 +65,12 @@ func TestAnUnwatchedCanaryLosesItsTrafficUntilTheStepBeginsAgain(t *testing.T) {
 	s.AwaitTraffic(id)
 
 	s.Sluiced.Kill()
-	awaitGuard(t, s, gatewayapi.Lapsed)
+	s.AwaitGuard(gatewayapi.Lapsed)
 	assertShare(t, s, 0)
 	s.Sluiced.Start()
 	s.AwaitEvent(id, "the step begins again")
-	awaitAnswers(t, load, "v2", 10)
-	noFailures(t, load)
+	load.AwaitAnswers("v2", 10)
+	load.StopWhole()
 }
 
 func TestARestartOfEverythingBlocksNothing(t *testing.T) {
@@ -107,7 +91,7 @@ func TestARestartOfEverythingBlocksNothing(t *testing.T) {
 	assert.Contains(t, s.AwaitOutcome(id, release.Failed).Reason, "host or Docker restarted")
 	assert.NotContains(t, s.Do("blocked"), "v2")
 	s.AwaitInstances(1)
-	serves(t, s, "v1")
+	s.Serves("v1")
 }
 
 func TestNothingAutomaticStopsTheLastVersion(t *testing.T) {
@@ -119,8 +103,8 @@ func TestNothingAutomaticStopsTheLastVersion(t *testing.T) {
 
 	s.Docker("stop", s.Baseline[0])
 	s.AwaitEvent(id, "no baseline instance can serve, so it stays")
-	awaitAnswers(t, load, "v2", 50)
+	load.AwaitAnswers("v2", 50)
 	s.Docker("start", s.Baseline[0])
-	awaitAnswers(t, load, "v1", 10)
+	load.AwaitAnswers("v1", 10)
 	assert.NotContains(t, s.Do("blocked"), "v2")
 }

@@ -73,7 +73,7 @@ func TestReadinessWaitsForDockersHealthCheckToo(t *testing.T) {
 	s.Up()
 	load := s.Load(50)
 	assert.Contains(t, s.AwaitOutcome(s.Start(image("v2", `"exit", "1"`)), release.Failed).Reason, `Docker's health check`)
-	assert.Zero(t, noFailures(t, load).Answers["v2"])
+	assert.Zero(t, load.StopWhole().Answers["v2"])
 }
 
 func TestBothPromotionModesAndRollback(t *testing.T) {
@@ -94,13 +94,13 @@ func TestBothPromotionModesAndRollback(t *testing.T) {
 			s.Do("release", "app", s.Image("v3"), "--env", "STARTUP=0s")
 			s.Docker("rmi", v2) // the version outlives its tag
 			s.Do("rollback", "app", "--reason", "orders are wrong")
-			noFailures(t, load)
+			load.StopWhole()
 
 			if mode == "keep" {
 				s.Baseline = s.Canaries()
 				assert.Len(t, s.Baseline, 3)
 			}
-			serves(t, s, "v2")
+			s.Serves("v2")
 			assert.Contains(t, s.Inspect(s.Baseline[0], "{{.Config.Env}}"), "STARTUP=500ms")
 			assert.Regexp(t, "v3.*orders are wrong", s.Do("blocked"))
 
@@ -125,7 +125,7 @@ func TestTrafficFollowsARestartedBaselineAndNeverItsOldAddress(t *testing.T) {
 	require.Equal(t, address, s.Sandbox.URL(s.Run("stranger", stranger)))
 	s.Docker("start", s.Baseline[0])
 	s.Sluiced.Start()
-	awaitAnswers(t, load, "v1", 20)
+	load.AwaitAnswers("v1", 20)
 	assert.Zero(t, load.Stop().Answers["stranger"])
 }
 
@@ -136,7 +136,7 @@ func TestAnotherSluicesCanaryIsLeftAlone(t *testing.T) {
 		"--label", "sluice.version=v1", "--label", "sluice.release=r000000000000")
 	load := s.Load(100)
 	s.Do("release", "app", s.Image("v2"))
-	assert.Zero(t, noFailures(t, load).Answers["foreign"])
+	assert.Zero(t, load.StopWhole().Answers["foreign"])
 	assert.Equal(t, "running", s.Inspect(foreign, "{{.State.Status}}"))
 }
 
@@ -150,6 +150,6 @@ func TestAReplacementThatCannotStartLeavesTheCanariesServing(t *testing.T) {
 	assert.Equal(t, s.Name+":v1", s.Inspect(s.Baseline[0], "{{.Config.Image}}"), "the record of the owner's settings is kept")
 
 	s.Do("rollback", "app")
-	noFailures(t, load)
-	serves(t, s, "v1")
+	load.StopWhole()
+	s.Serves("v1")
 }

@@ -19,7 +19,7 @@ func TestWithoutTrafficAReleaseIsInconclusive(t *testing.T) {
 	assert.Contains(t, result.Output(), "no recent traffic")
 	assert.Contains(t, result.Output(), "300 more good responses")
 	assert.NotContains(t, s.Do("blocked"), "v2")
-	serves(t, s, "v1")
+	s.Serves("v1")
 }
 
 func TestAStepDoesNotPassOnTheLastStepsRequests(t *testing.T) {
@@ -63,7 +63,7 @@ func TestACanaryThatBreaksAtFullTrafficIsComparedAgain(t *testing.T) {
 	s.Control(s.Canaries()[0], "ERROR_RATE=1")
 	s.AwaitEvent(id, "back at the last split")
 	assert.Contains(t, s.AwaitOutcome(id, release.RolledBack).Reason, "errors fired")
-	serves(t, s, "v1")
+	s.Serves("v1")
 }
 
 func TestHooksTestTheCanaryAndBringTraffic(t *testing.T) {
@@ -92,5 +92,5 @@ func TestHooksTestTheCanaryAndBringTraffic(t *testing.T) {
 	assert.Equal(t, "v5", s.Get("/").Header.Get("X-App-Version"))
 	s.Do("abort", "app")
 	s.AwaitOutcome(id, release.RolledBack)
-	serves(t, s, "v2")
+	s.Serves("v2")
 }

@@ -75,7 +75,7 @@ func TestBadRequestsAreRefusedWithTheCauseAndTheFix(t *testing.T) {
 	result := s.Release(v2)
 	assert.Equal(t, 4, result.Code)
 	assert.Regexp(t, `cannot reach Docker at unix://.*absent.sock. Start it`, result.Output())
-	serves(t, s, "v1")
+	s.Serves("v1")
 }
 
 func TestPreflightReportsEveryRefusalTogether(t *testing.T) {
@@ -89,7 +89,7 @@ func TestPreflightReportsEveryRefusalTogether(t *testing.T) {
 	for _, want := range []string{"risk: high", `only writer of ["/data"]`, "default_version is v1", "exited with status 7", "bypass the gateway", "passes in v2"} {
 		assert.Contains(t, result.Output(), want)
 	}
-	serves(t, s, "v1")
+	s.Serves("v1")
 
 	s.Sluiced.Stop()
 	s.Options.Service = "singleton: true"
@@ -112,7 +112,7 @@ func TestACanaryThatNeverGetsReadyFailsOnceWithItsCause(t *testing.T) {
 	r = s.AwaitOutcome(s.Start(s.Import(s.Name+":empty", "demoapp", `ENTRYPOINT ["/absent"]`)), release.Failed)
 	assert.Contains(t, r.Reason, "/absent")
 
-	assert.Equal(t, map[string]int{"v1": noFailures(t, load).Sent}, load.Tally().Answers)
+	assert.Equal(t, map[string]int{"v1": load.StopWhole().Sent}, load.Tally().Answers)
 	assert.NotRegexp(t, "slow|crash|empty", s.Do("blocked"))
-	serves(t, s, "v1")
+	s.Serves("v1")
 }

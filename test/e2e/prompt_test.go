@@ -29,7 +29,7 @@ func TestABadPromptIsRolledBackOnATrailerAndRefusedInARebuiltImage(t *testing.T)
 
 	s.Do("release", harness.Service, rebuilt, "--env", "PROMPT_VERSION=v8")
 	assert.Contains(t, s.Get("/stream").Body, "data: v2 v8 3")
-	noFailures(t, load)
+	load.StopWhole()
 }
 
 func TestAPromptBuiltIntoTheImageIsBlockedToo(t *testing.T) {

@@ -15,24 +15,6 @@ import (
 	"sluice/test/harness"
 )
 
-// noFailures stops a load, of which no request may have failed.
-func noFailures(t *testing.T, load *harness.Load) harness.Tally {
-	t.Helper()
-	tally := load.Stop()
-	require.Positive(t, tally.Sent)
-	assert.Zero(t, tally.Failed, "first failure: %s", tally.FirstFailure)
-	return tally
-}
-
-// serves checks that only the service's own containers are left, and which version answers.
-func serves(t *testing.T, s *harness.Stack, version string) {
-	t.Helper()
-	assert.Equal(t, s.Baseline, s.Containers())
-	for range 20 {
-		require.Equal(t, version, s.Get("/").Header.Get("X-App-Version"))
-	}
-}
-
 func TestGoodIsPromotedBadIsRolledBackAndThenRefused(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t, harness.Options{Replicas: 2})
@@ -42,8 +24,8 @@ func TestGoodIsPromotedBadIsRolledBackAndThenRefused(t *testing.T) {
 	result := s.Release(v2)
 	require.Equal(t, 0, result.Code, result.Output())
 	assert.Contains(t, result.Output(), "promoted")
-	noFailures(t, load)
-	serves(t, s, "v2")
+	load.StopWhole()
+	s.Serves("v2")
 	assert.Equal(t, v2, s.Inspect(s.Baseline[0], "{{.Config.Image}}"))
 	assert.Contains(t, s.Do("release", "app", v2), "already live")
 
@@ -53,7 +35,7 @@ func TestGoodIsPromotedBadIsRolledBackAndThenRefused(t *testing.T) {
 	assert.Contains(t, result.Output(), "errors fired")
 	tally := load.Stop()
 	assert.Equal(t, tally.Failed, tally.Failures["v3"], "only the canary may fail: %s", tally.FirstFailure)
-	serves(t, s, "v2")
+	s.Serves("v2")
 	assert.Contains(t, s.Do("review"), fmt.Sprintf("%d/%d", tally.Failed, tally.Failed), "the firing keeps its raw counts")
 
 	s.Docker("tag", v3, s.Name+":v3-again")

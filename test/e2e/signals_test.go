@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"slices"
 	"testing"
 
@@ -14,18 +13,6 @@ import (
 	"sluice/test/harness"
 )
 
-// temporalOf connects to the embedded frontend as an outside SDK would.
-func temporalOf(t *testing.T, s *harness.Stack) client.Client {
-	t.Helper()
-	c, err := client.Dial(client.Options{
-		HostPort: s.TemporalAddress, ConnectionOptions: client.ConnectionOptions{TLSDisabled: true},
-		Credentials: client.NewAPIKeyDynamicCredentials(func(context.Context) (string, error) { return s.Token(), nil }),
-	})
-	require.NoError(t, err)
-	t.Cleanup(c.Close)
-	return c
-}
-
 func startByTemporal(t *testing.T, c client.Client, req release.Request) (client.WorkflowRun, string) {
 	t.Helper()
 	run, err := c.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: "sluice"}, "Release", req)
@@ -36,7 +23,7 @@ func startByTemporal(t *testing.T, c client.Client, req release.Request) (client
 func TestPromoteAndAbortAsTemporalSignals(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t, harness.Options{Plan: harness.LongPlan})
-	c, load := temporalOf(t, s), s.Load(100)
+	c, load := s.Temporal(), s.Load(100)
 
 	for _, story := range []struct {
 		tag, signal string
@@ -54,28 +41,28 @@ func TestPromoteAndAbortAsTemporalSignals(t *testing.T) {
 		require.NoError(t, c.SignalWorkflow(t.Context(), run.GetID(), "", story.signal, nil))
 		require.NoError(t, run.Get(t.Context(), &status))
 		assert.Equal(t, story.outcome, status.Outcome, status.Reason)
-		serves(t, s, "v2")
+		s.Serves("v2")
 	}
-	assert.Positive(t, noFailures(t, load).Answers["v3"])
+	assert.Positive(t, load.StopWhole().Answers["v3"])
 	assert.Contains(t, s.Do("blocked"), "aborted by admin")
 }
 
 func TestCancelledTerminatedAndMalformedWorkflowsLeaveNothing(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t, harness.Options{Plan: harness.LongPlan})
-	c, load, v2 := temporalOf(t, s), s.Load(100), s.Image("v2")
+	c, load, v2 := s.Temporal(), s.Load(100), s.Image("v2")
 
 	run, id := startByTemporal(t, c, release.Request{Service: "app", Image: v2})
 	s.AwaitTraffic(id)
 	require.NoError(t, c.CancelWorkflow(t.Context(), run.GetID(), ""))
 	s.AwaitOutcome(id, release.Cancelled)
-	serves(t, s, "v1")
+	s.Serves("v1")
 
 	run, id = startByTemporal(t, c, release.Request{Service: "app", Image: v2})
 	s.AwaitTraffic(id)
 	require.NoError(t, c.TerminateWorkflow(t.Context(), run.GetID(), "", "from the UI"))
 	assert.Contains(t, s.AwaitOutcome(id, release.Cancelled).Reason, "terminated")
-	serves(t, s, "v1")
+	s.Serves("v1")
 
 	var status release.Release
 	run, _ = startByTemporal(t, c, release.Request{Service: "ap", Image: v2})
@@ -83,14 +70,14 @@ func TestCancelledTerminatedAndMalformedWorkflowsLeaveNothing(t *testing.T) {
 	assert.Equal(t, release.Refused, status.Outcome)
 	assert.Contains(t, status.Reason, `the nearest is "app"`)
 
-	noFailures(t, load)
+	load.StopWhole()
 	assert.NotContains(t, s.Do("blocked"), "v2")
 }
 
 func TestPauseApproveAndSignalsOutOfPlace(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t, harness.Options{Plan: "{steps: [{percent: 20, bake: 1s, approval: true}, {percent: 50, bake: 1h}], min_requests: 10, hold: 0s}"})
-	c, load := temporalOf(t, s), s.Load(100)
+	c, load := s.Temporal(), s.Load(100)
 	id := s.Start(s.Image("v2"))
 
 	r := s.AwaitPhase(id, release.AwaitingApproval)
@@ -113,7 +100,7 @@ func TestPauseApproveAndSignalsOutOfPlace(t *testing.T) {
 
 	r = s.AwaitOutcome(id, release.Promoted)
 	assert.True(t, slices.ContainsFunc(r.Events, func(e release.Event) bool { return e.Message == "approve by "+e.Actor+": looks fine" && e.Actor != "" }))
-	noFailures(t, load)
+	load.StopWhole()
 }
 
 func TestBothTiersStayArmedWhileWaitingForAnOperator(t *testing.T) {
@@ -132,7 +119,7 @@ func TestBothTiersStayArmedWhileWaitingForAnOperator(t *testing.T) {
 	r := s.AwaitOutcome(id, release.RolledBack)
 	assert.Regexp(t, "container fired: .* exited with status 137", r.Reason)
 	assert.NotEmpty(t, r.CanaryLog)
-	serves(t, s, "v1")
+	s.Serves("v1")
 }
 
 func TestAbortTwiceInEveryPhase(t *testing.T) {
@@ -171,8 +158,8 @@ func TestAbortTwiceInEveryPhase(t *testing.T) {
 		s.AwaitPhase(id, phase)
 		abort(id)
 	}
-	noFailures(t, load)
-	serves(t, s, "v1")
+	load.StopWhole()
+	s.Serves("v1")
 }
 
 func TestABusyServiceAttachesQueuesRefusesOrIsTakenOver(t *testing.T) {
@@ -198,8 +185,8 @@ func TestABusyServiceAttachesQueuesRefusesOrIsTakenOver(t *testing.T) {
 	assert.Equal(t, "v3", s.AwaitTraffic(queued).Baseline.Name)
 	s.Do("rollback", "app")
 	s.AwaitOutcome(queued, release.Cancelled)
-	serves(t, s, "v1")
+	s.Serves("v1")
 	assert.Contains(t, s.Do("blocked"), "v3")
 	assert.NotContains(t, s.Do("blocked"), "v4")
-	noFailures(t, load)
+	load.StopWhole()
 }

@@ -20,6 +20,8 @@ type Sandbox struct {
 
 	t      T
 	labels []string
+	// host holds the flags that choose another engine.
+	host []string
 }
 
 // NewSandbox makes a network, and arranges for the removal of all that carries its label.
@@ -42,7 +44,7 @@ func (b *Sandbox) Docker(args ...string) string {
 func (b *Sandbox) docker(stdin []byte, args ...string) string {
 	b.t.Helper()
 	var stderr strings.Builder
-	cmd := exec.CommandContext(b.t.Context(), "docker", args...)
+	cmd := exec.CommandContext(b.t.Context(), "docker", slices.Concat(b.host, args)...)
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(stdin), &stderr
 	output, err := cmd.Output()
 	if err != nil {

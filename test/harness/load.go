@@ -57,6 +57,7 @@ type Tally struct {
 
 // Load is steady traffic: GETs and POSTs in turn, sent on time whatever became of earlier ones.
 type Load struct {
+	t    T
 	stop context.CancelFunc
 	wg   sync.WaitGroup
 
@@ -67,7 +68,7 @@ type Load struct {
 // StartLoad sends requests to a URL until Stop or the end of the test.
 func StartLoad(t T, url string, perSecond int, headers ...string) *Load {
 	ctx, stop := context.WithTimeout(t.Context(), longestLoad)
-	l := &Load{stop: stop, tally: Tally{Answers: map[string]int{}, Failures: map[string]int{}}}
+	l := &Load{t: t, stop: stop, tally: Tally{Answers: map[string]int{}, Failures: map[string]int{}}}
 	t.Cleanup(func() { l.Stop() })
 	l.wg.Go(func() {
 		ticker := time.NewTicker(time.Second / time.Duration(perSecond))
@@ -116,4 +117,21 @@ func (l *Load) Stop() Tally {
 	l.stop()
 	l.wg.Wait()
 	return l.Tally()
+}
+
+// StopWhole is Stop for a load of which no request may have failed.
+func (l *Load) StopWhole() Tally {
+	l.t.Helper()
+	tally := l.Stop()
+	Must(l.t, Unless(tally.Sent > 0 && tally.Failed == 0, "%d of %d requests failed, first %s", tally.Failed, tally.Sent, tally.FirstFailure))
+	return tally
+}
+
+// AwaitAnswers waits until a version has answered more requests.
+func (l *Load) AwaitAnswers(version string, more int) {
+	l.t.Helper()
+	want := l.Tally().Answers[version] + more
+	Eventually(l.t, func() error {
+		return Unless(l.Tally().Answers[version] >= want, "%s has not answered %d requests", version, want)
+	})
 }

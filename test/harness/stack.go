@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -154,4 +155,24 @@ func (s *Stack) Control(container, form string) {
 	s.t.Helper()
 	reply := Fetch(s.t.Context(), http.MethodPost, s.Sandbox.URL(container)+"/control", form, "Content-Type", "application/x-www-form-urlencoded")
 	Must(s.t, Unless(reply.Status/100 == 2, "controlling %s: %v", container, reply))
+}
+
+// Serves checks that exactly the service's own containers are left, and that only one version answers.
+func (s *Stack) Serves(version string) {
+	s.t.Helper()
+	left := s.Containers()
+	Must(s.t, Unless(slices.Equal(left, slices.Sorted(slices.Values(s.Baseline))), "the containers are %q, not %q", left, s.Baseline))
+	for range 20 {
+		reply := s.Get("/")
+		Must(s.t, Unless(reply.Header.Get("X-App-Version") == version, "expected %s, but got %v", version, reply))
+	}
+}
+
+// AwaitGuard waits for the state of the gateway's guard.
+func (s *Stack) AwaitGuard(state gatewayapi.GuardState) {
+	s.t.Helper()
+	Eventually(s.t, func() error {
+		guard, err := s.Admin().Guard(s.t.Context(), Service, 0, 0)
+		return Unless(guard.State == state, "the guard is %q: %v", guard.State, err)
+	})
 }

@@ -1,0 +1,45 @@
+package harness
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"strconv"
+)
+
+// Engine is a second Docker engine, in network and mount namespaces of its own.
+type Engine struct {
+	// URL is its socket, and IP its address as seen from this host.
+	URL, IP string
+}
+
+// StartEngine runs another dockerd, joined to this host by a veth pair. It needs root.
+func StartEngine(t T) Engine {
+	t.Helper()
+	dir, n := TempDir(t), rand.N(250)
+	// The range is the one reserved for benchmarks, so it hides no real network.
+	link, subnet := fmt.Sprint("sluice", n), fmt.Sprintf("198.18.%d.", n)
+	e := Engine{URL: "unix://" + filepath.Join(dir, "docker.sock"), IP: subnet + "2"}
+	// A private /run hides the first engine's containerd and its state. The pair dies with the namespace.
+	daemon := NewProcess(t, "", "unshare", "--net", "--mount", "sh", "-ec", `mount -t tmpfs none /run; ip link set lo up; echo {} > "$0/daemon.json"
+exec dockerd --config-file "$0/daemon.json" --host "$1" --data-root "$0/root" --storage-driver vfs --iptables=false --cgroup-parent "$2" --shutdown-timeout 1`, dir, e.URL, link)
+	t.Cleanup(daemon.Stop) // unlike a kill, this ends its containers too
+	daemon.Start()
+	Eventually(t, func() error {
+		info := Run(t, "", nil, "docker", "--host", e.URL, "version")
+		return Unless(info.Code == 0, "%s", info.Output())
+	})
+	joined := Run(t, "", nil, "sh", "-ec", `ip link add "$0" type veth peer name uplink netns "$1"
+ip address add "${2}1/30" dev "$0"; ip link set "$0" up
+nsenter --net --target "$1" sh -ec "ip address add ${2}2/30 dev uplink; ip link set uplink up"`, link, strconv.Itoa(daemon.PID()), subnet)
+	Must(t, Unless(joined.Code == 0, "%s", joined.Output()))
+	return e
+}
+
+// Sandbox makes a sandbox on the engine. All of it goes with the engine.
+func (e Engine) Sandbox(t T, like *Sandbox) *Sandbox {
+	t.Helper()
+	b := &Sandbox{Name: like.Name, Label: like.Label, t: t, host: []string{"--host", e.URL}}
+	b.Docker("network", "create", b.Name)
+	return b
+}
