@@ -1,46 +1,86 @@
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-PREFIX  ?= /usr/local
-LDFLAGS := -s -w -X sluice/internal/buildinfo.Version=$(VERSION)
-TOOLS   := $(CURDIR)/.tools
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PREFIX    ?= /usr/local
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST      ?= dist
+# TESTFLAGS=-short samples the fault suite.
+TESTFLAGS ?=
+
+BUILD  := go build -ldflags='-s -w -X sluice/internal/buildinfo.Version=$(VERSION)'
+GOTEST := go test -count=1 -timeout=40m -ldflags='-s -w' $(TESTFLAGS)
+TOOLS  := $(CURDIR)/.tools
 # Every suite's build tag, so that the linters see all code.
-TAGS    := interop,faults,scale,install
-GOTEST  := go test -count=1 -timeout=25m
+TAGS   := interop,faults,scale,install
 
 export CGO_ENABLED := 0
 export SLUICE_TEST_BIN := $(CURDIR)/bin
 export PATH := $(TOOLS):$(PATH)
 
-.PHONY: build install demo test test-race test-interop lint bench-gates bench-gateway clean programs
+.PHONY: build programs install images dist demo lint tools clean histories \
+	test test-race test-interop test-faults test-scale test-install \
+	bench bench-gates bench-gateway bench-releases bench-scale
 
 build:
-	go build -ldflags='$(LDFLAGS)' -o bin/ ./cmd/...
+	$(BUILD) -o bin/ ./cmd/...
 
 programs: build
-	go build -ldflags='-s -w' -o bin/ ./test/demoapp
+	$(BUILD) -o bin/ ./test/demoapp
 
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
 	install bin/sluice bin/sluiced bin/sluice-gateway '$(DESTDIR)$(PREFIX)/bin'
 
+images:
+	GOOS=linux $(BUILD) -o bin/linux/ ./cmd/... ./test/demoapp
+	deploy/images bin/linux
+
+dist:
+	mkdir -p '$(DIST)'
+	set -e; for platform in $(PLATFORMS); do \
+		name=sluice-$(VERSION)-$${platform%/*}-$${platform#*/}; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(BUILD) -o '$(DIST)'/$$name/ ./cmd/...; \
+		cp -R README.md CHANGELOG.md LICENSE docs deploy '$(DIST)'/$$name; \
+		tar -C '$(DIST)' -czf '$(DIST)'/$$name.tar.gz $$name; \
+		rm -r '$(DIST)'/$$name; \
+	done
+	cd '$(DIST)' && $$(command -v sha256sum || echo shasum -a 256) sluice-$(VERSION)-*.tar.gz > SHA256SUMS
+
 demo: programs
-	go build -o bin/ ./test/demo
+	$(BUILD) -o bin/ ./test/demo
 	@bin/demo
-
-test: programs
-	$(GOTEST) ./...
-
-# The race detector needs a C compiler.
-test-race:
-	CGO_ENABLED=1 $(GOTEST) -race ./internal/gateway/... ./internal/proxy/... ./internal/routing/...
-
-test-interop: programs $(TOOLS)/temporal
-	test/packages prometheus prometheus-alertmanager chromium pebble docker-registry docker-compose postgresql
-	$(GOTEST) -tags=interop -p=1 $$(grep -rl --include='*_test.go' '^//go:build interop' . | xargs -n1 dirname | sort -u)
 
 lint: $(TOOLS)/golangci-lint $(TOOLS)/workflowcheck
 	go vet -tags=$(TAGS) ./...
 	golangci-lint run --build-tags=$(TAGS)
 	workflowcheck -test=false -config=workflows/workflowcheck.yaml ./workflows
+
+test: programs
+	$(GOTEST) -parallel=4 ./...
+
+# The race detector needs a C compiler.
+test-race:
+	CGO_ENABLED=1 $(GOTEST) -race ./internal/gateway/... ./internal/proxy/... ./internal/routing/...
+
+test-interop: programs $(TOOLS)/temporal $(TOOLS)/docker-compose-5
+	test/packages prometheus prometheus-alertmanager chromium pebble docker-registry docker-compose postgresql
+	$(GOTEST) -tags=interop -p=1 -parallel=3 $$(grep -rl --include='*_test.go' '^//go:build interop' internal test | xargs -n1 dirname | sort -u | sed 's|^|./|')
+
+test-faults: programs $(TOOLS)/temporal
+	$(GOTEST) -tags=faults -parallel=6 ./test/faults
+
+test-scale: programs $(TOOLS)/temporal
+	test/packages postgresql iproute2
+	$(GOTEST) -tags=scale ./test/scale
+
+test-install: programs
+	$(GOTEST) -tags=install ./test/install
+
+# Adds a history to the replay test for each path through the workflows that it lacks.
+histories: programs $(TOOLS)/temporal
+	SLUICE_TEST_HISTORIES=$(CURDIR)/workflows/testdata $(GOTEST) -short -tags=faults -p=1 -parallel=4 ./test/e2e ./test/faults
+
+# One at a time, even under -j, since each needs the machine to itself.
+bench:
+	$(MAKE) -j1 bench-gates bench-gateway bench-releases bench-scale
 
 bench-gates:
 	go run ./test/bench/gates
@@ -49,13 +89,26 @@ bench-gateway: programs
 	test/packages nginx-light haproxy caddy wrk nghttp2-client
 	go run ./test/bench/gateway
 
+bench-releases: programs
+	go run ./test/bench/releases
+
+bench-scale: programs
+	go run ./test/bench/releases -services=20
+	go run ./test/bench/releases -services=200 -ledger=100000
+
 clean:
 	rm -rf bin dist .tools
 
 # Tools are built by exact version, outside the product's go.mod.
+tools: $(addprefix $(TOOLS)/,golangci-lint workflowcheck temporal docker-compose-5)
 $(TOOLS)/golangci-lint:
 	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 $(TOOLS)/workflowcheck:
 	GOBIN=$(TOOLS) go install go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0
 $(TOOLS)/temporal:
 	GOBIN=$(TOOLS) go install github.com/temporalio/cli/cmd/temporal@v1.5.1
+# Compose's go.mod has directives that go install refuses, so it is built from a module of its own.
+$(TOOLS)/docker-compose-5:
+	mkdir -p $(TOOLS)/compose
+	cd $(TOOLS)/compose && echo 'module compose' > go.mod && go get -tool github.com/docker/compose/v5/cmd@v5.5.0 && \
+		go build -o $@ github.com/docker/compose/v5/cmd

@@ -75,7 +75,7 @@ func (p *Process) Start() {
 	Must(p.t, err)
 	defer log.Close()
 	cmd, exited := exec.CommandContext(context.Background(), p.Argv[0], p.Argv[1:]...), make(chan struct{})
-	cmd.Env, cmd.Stdout, cmd.Stderr = Environment(p.Env...), log, log
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = filepath.Dir(p.logFile), Environment(p.Env...), log, log
 	Must(p.t, cmd.Start())
 	p.cmd, p.exited = cmd, exited
 	go func() {

@@ -112,6 +112,9 @@ func (s *Stack) Up() {
 	s.Gateway.Start()
 	s.Sluiced.Start()
 	s.AwaitInstances(max(len(s.Baseline), 1))
+	if dir := os.Getenv("SLUICE_TEST_HISTORIES"); dir != "" {
+		s.t.Cleanup(func() { s.t.Logf("saving histories: %v", s.saveHistories(dir)) })
+	}
 }
 
 // AwaitInstances waits until the gateway has at least n instances of the service, all healthy.
