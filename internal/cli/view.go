@@ -91,7 +91,7 @@ func (v *view) erase() string {
 func (v *view) finish(r api.Release) {
 	var lines []string
 	if evidence := v.styles.evidence(r.Progress); v.size != nil && len(evidence) > 0 {
-		lines = append(evidence, "")
+		lines = append(append(lines, evidence...), "")
 	}
 	lines = append(lines, v.styles.verdict(r.Release), v.styles.faint.Render(plain.Line(r.URL)))
 	fmt.Fprintln(v.out, v.erase()+strings.Join(lines, "\n"))

@@ -70,7 +70,7 @@ func (c *Config) Validate() error {
 	errs := []error{
 		under("api.listen", checkListen(c.API.Listen)), under("api.url", checkURL(c.API.URL)), under("api.tls", c.API.TLS.Validate()),
 		under("gateway", c.Gateway.Validate()), under("temporal", c.Temporal.Validate()),
-		under("prometheus", c.Prometheus.Validate()), c.Reporting.Validate(), c.checkOwnership(),
+		under("prometheus", c.Prometheus.Validate()), c.checkReporting(), c.checkOwnership(),
 	}
 	for _, token := range c.Tokens {
 		errs = append(errs, under("tokens", token.Validate()))

@@ -13,9 +13,8 @@ type Reporting struct {
 	Notifiers map[string]Notifier `koanf:"notify"`
 }
 
-// Validate reports every setting that cannot work.
-func (r Reporting) Validate() error {
-	return errors.Join(under("github", r.GitHub.validate()), checkEach("notify", r.Notifiers, Notifier.validate))
+func (c *Config) checkReporting() error {
+	return errors.Join(under("github", c.Reporting.GitHub.validate()), checkEach("notify", c.Reporting.Notifiers, c.checkNotifier))
 }
 
 // GitHub is how sluiced signs in to report deployments: with a token, or as an App.
@@ -60,7 +59,12 @@ type Notifier struct {
 	Services []string `koanf:"services"`
 }
 
-func (n Notifier) validate() error {
+func (c *Config) checkNotifier(n Notifier) error {
+	for _, service := range n.Services {
+		if _, err := c.Service(service); err != nil { // a misspelt name would silence it
+			return err
+		}
+	}
 	switch {
 	case n.Slack.IsZero() == (n.URL == ""):
 		return errors.New("set exactly one of slack and url")

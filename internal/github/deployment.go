@@ -30,6 +30,11 @@ type payload struct {
 	Release string `json:"sluice_release"`
 }
 
+func (g *Reporter) remember(ctx context.Context, releaseID string, target deployment) error {
+	memo, _ := json.Marshal(target) // strings and a number always encode
+	return g.ledger.SetMemo(ctx, Sink, releaseID, string(memo))
+}
+
 func (g *Reporter) remembered(ctx context.Context, releaseID string) (target deployment, err error) {
 	memo, err := g.ledger.Memo(ctx, Sink, releaseID)
 	if err != nil || memo == "" {
@@ -58,8 +63,7 @@ func (g *Reporter) deploymentFor(ctx context.Context, d ledger.Delivery) (deploy
 	if err != nil || target.ID == 0 {
 		return deployment{}, err
 	}
-	memo, _ := json.Marshal(target) // strings and a number always encode
-	return target, g.ledger.SetMemo(ctx, Sink, r.ID, string(memo))
+	return target, g.remember(ctx, r.ID, target)
 }
 
 // restored returns the deployment whose version a finished rollback has brought back, if there is one.

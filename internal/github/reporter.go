@@ -4,7 +4,9 @@ package github
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/google/go-github/v60/github"
@@ -43,7 +45,7 @@ func (g *Reporter) Deliver(ctx context.Context, d ledger.Delivery) error {
 	}
 	err := g.report(ctx, d, next)
 	// The old version is gone even if GitHub knows nothing of the new one.
-	if d.Event.Kind == release.EventEnded && d.Release.Outcome == release.Promoted && d.Release.Replaced != "" && !outbox.Retries(err) {
+	if next.state == "success" && !outbox.Retries(err) {
 		err = cmp.Or(classify(g.retire(ctx, d)), err)
 	}
 	return err
@@ -57,17 +59,36 @@ func (g *Reporter) report(ctx context.Context, d ledger.Delivery, next status) e
 	return classify(err)
 }
 
-// retire marks the replaced version inactive, which GitHub does not do by itself in production.
+// retire marks the replaced deployment inactive, which GitHub does not do by itself in production.
 func (g *Reporter) retire(ctx context.Context, d ledger.Delivery) error {
 	r := d.Release
-	old, err := g.remembered(ctx, r.Replaced)
-	if err != nil {
+	predecessor, err := g.predecessor(ctx, r)
+	old, oldErr := g.remembered(ctx, predecessor)
+	own, ownErr := g.remembered(ctx, r.ID)
+	// A pipeline may give one deployment for several releases.
+	if err := errors.Join(err, oldErr, ownErr); err != nil || predecessor == "" || own == old || r.Outcome == release.Unchanged && own.ID == 0 {
 		return err
 	}
-	if own, err := g.remembered(ctx, r.ID); err != nil || own == old && own.ID != 0 {
-		return err // a pipeline may give one deployment for several releases
+	if err := g.post(ctx, d, old, status{"inactive", "replaced by " + r.Title()}); err != nil || r.Outcome != release.Unchanged {
+		return err
 	}
-	return g.post(ctx, d, old, status{"inactive", "replaced by " + r.Title()})
+	// The ledger still credits the live version to the predecessor, so the next promotion will look there.
+	return g.remember(ctx, predecessor, own)
+}
+
+// predecessor returns the release that had promoted the live version, or "".
+func (g *Reporter) predecessor(ctx context.Context, r release.Release) (string, error) {
+	for filter := (ledger.Filter{Services: []string{r.Service}, Before: r.StartedAt}); r.Outcome == release.Unchanged; {
+		earlier, err := g.ledger.History(ctx, filter)
+		if err != nil || len(earlier) == 0 {
+			return "", err
+		}
+		if i := slices.IndexFunc(earlier, func(e release.Release) bool { return e.Outcome == release.Promoted }); i >= 0 {
+			return earlier[i].ID, nil
+		}
+		filter.Before = earlier[len(earlier)-1].StartedAt
+	}
+	return r.Replaced, nil
 }
 
 func (g *Reporter) settings(r release.Release) config.Deployment {

@@ -106,7 +106,7 @@ var (
 
 func TestEachOutcomeEndsOnItsState(t *testing.T) {
 	w := newWorld(t)
-	outcomes := []release.Outcome{release.Promoted, release.Unchanged, release.RolledBack, release.Refused, release.Inconclusive, release.Failed, release.Cancelled}
+	outcomes := []release.Outcome{release.Unchanged, release.Promoted, release.RolledBack, release.Refused, release.Inconclusive, release.Failed, release.Cancelled}
 	var ids []string
 	for _, outcome := range outcomes {
 		ids = append(ids, w.release(onMain, "v2", outcome, "💥\n"+strings.Repeat("é", 500)).ID)
@@ -136,6 +136,19 @@ func TestOnlyTheReplacedVersionTurnsInactiveAndARollbackRevivesIt(t *testing.T) 
 	assert.Equal(t, promoted, deployments[0].States())
 	assert.Equal(t, append(promoted, "inactive", "success", "inactive"), deployments[1].States())
 	assert.Equal(t, append(promoted, "inactive"), deployments[2].States())
+}
+
+func TestAnUnchangedReleaseTakesOverAsTheActiveDeployment(t *testing.T) {
+	w := newWorld(t)
+	w.release(onMain, "v1", release.Promoted, "")
+	w.release(release.Request{}, "v1", release.Unchanged, "")
+	w.release(onMain, "v1", release.Unchanged, "")
+	w.release(onMain, "v2", release.Promoted, "")
+	deployments := w.deliver(1)
+	require.Len(t, deployments, 3)
+	assert.Equal(t, append(promoted, "inactive"), deployments[0].States())
+	assert.Equal(t, append(promoted, "inactive"), deployments[1].States())
+	assert.Equal(t, promoted, deployments[2].States())
 }
 
 func TestLostRepliesDuplicateNothing(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,13 +42,13 @@ func awaitEmptyOutbox(t *testing.T, s *harness.Stack) {
 }
 
 // assertStatuses matches a deployment's statuses, each as "state: description", one pattern for each.
-func assertStatuses(t *testing.T, d githubstub.Deployment, patterns ...string) {
+func assertStatuses(t *testing.T, d githubstub.Deployment, first []string, then ...string) {
 	t.Helper()
 	var lines []string
 	for _, status := range d.Statuses {
 		lines = append(lines, status.State+": "+status.Description)
 	}
-	assert.Regexp(t, "^"+strings.Join(patterns, ".*\n")+".*$", strings.Join(lines, "\n"))
+	assert.Regexp(t, "^"+strings.Join(slices.Concat(first, then), ".*\n")+".*$", strings.Join(lines, "\n"))
 }
 
 func TestGitHubGetsEveryStatusInOrderThroughAnOutageAndACrash(t *testing.T) {
@@ -80,12 +81,12 @@ func TestGitHubGetsEveryStatusInOrderThroughAnOutageAndACrash(t *testing.T) {
 	deployments := github.Deployments()
 	require.Len(t, deployments, 4)
 	checked := []string{"queued: ", "in_progress: .*preflight"}
-	baking := append(checked[:2:2], "in_progress: .*canary", "in_progress: .*25%")
-	promoted := append(baking[:4:4], "in_progress: .*100%", "in_progress: .*promoting", "success: promoted")
-	assertStatuses(t, deployments[0], append(promoted[:7:7], "inactive: replaced by app v4")...)
-	assertStatuses(t, deployments[1], append(baking[:4:4], "in_progress: .*stopped", `failure: rolled-back: errors fired \(canary \d+/\d+, baseline 0/\d+\)`)...)
-	assertStatuses(t, deployments[2], append(checked[:2:2], "failure: refused: .*blocked")...)
-	assertStatuses(t, deployments[3], promoted...)
+	baking := slices.Concat(checked, []string{"in_progress: .*canary", "in_progress: .*25%"})
+	promoted := slices.Concat(baking, []string{"in_progress: .*100%", "in_progress: .*promoting", "success: promoted"})
+	assertStatuses(t, deployments[0], promoted, "inactive: replaced by app v4")
+	assertStatuses(t, deployments[1], baking, "in_progress: .*stopped", `failure: rolled-back: errors fired \(canary \d+/\d+, baseline 0/\d+\)`)
+	assertStatuses(t, deployments[2], checked, "failure: refused: .*blocked")
+	assertStatuses(t, deployments[3], promoted)
 
 	page := harness.Fetch(t.Context(), http.MethodGet, deployments[1].Statuses[0].LogURL, "", "Authorization", "Bearer "+s.Token())
 	assert.Contains(t, page.Body, "Release "+rolledBack.ID)
