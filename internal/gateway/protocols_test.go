@@ -123,14 +123,14 @@ func randomScript(r *rand.Rand) script {
 		Hints:    someOf(r, http.Header{"Link": {"</a.css>; rel=preload"}}),
 		Announce: r.IntN(2) == 0, Streamed: r.IntN(2) == 0,
 	}
-	if s.Method != "HEAD" && s.Method != "OPTIONS" && (s.Method != "GET" || r.IntN(4) == 0) {
+	if s.Method != http.MethodHead && s.Method != http.MethodOptions && (s.Method != http.MethodGet || r.IntN(4) == 0) {
 		s.Size = pick(r, sizes...)
 		s.Chunked = s.Size > 0 && r.IntN(2) == 0
 	}
 	if s.Chunked {
 		s.Trailer = someOf(r, http.Header{"X-Checksum": {"abc"}})
 	}
-	if s.Streamed && s.Method != "HEAD" && s.Status != 204 && s.Status != 304 {
+	if s.Streamed && s.Method != http.MethodHead && s.Status != 204 && s.Status != 304 {
 		s.ReplyTrailer = someOf(r, http.Header{"X-Checksum": {"def"}, "X-Timing": {"1", "2"}})
 	}
 	return s

@@ -112,10 +112,10 @@ func (s *service) rebuild() {
 			}
 		}
 		t.masked.Assigned = t.open.Assigned
-		if serves := o.Condition <= routing.Degraded; t.variant == canaryVariant {
-			v.conditions.CanaryCanServe = v.conditions.CanaryCanServe || serves
-		} else if o.Version == status.Baseline {
-			v.conditions.BaselineCanServe = v.conditions.BaselineCanServe || serves && m.Weight > 0
+		if serves := o.Condition <= routing.Degraded; serves && t.variant == canaryVariant {
+			v.conditions.Canaries++
+		} else if serves && o.Version == status.Baseline && m.Weight > 0 {
+			v.conditions.BaselineCanServe = true
 		}
 		v.targets = append(v.targets, t)
 		openPool, maskedPool, previewPool = append(openPool, o), append(maskedPool, m), append(previewPool, p)
@@ -126,7 +126,7 @@ func (s *service) rebuild() {
 		v.masked = routing.Compile(policy, maskedPool)
 		v.conditions.Share = open.canaryShare(status)
 		// Time in which routing passes the canary over, as degraded or far away, is not bake.
-		v.conditions.CanaryCanServe = v.conditions.CanaryCanServe && (v.conditions.Share == 0 || v.open.Pool("").CanaryShare() > 0)
+		v.conditions.CanaryCanServe = v.conditions.Canaries > 0 && (v.conditions.Share == 0 || v.open.Pool("").CanaryShare() > 0)
 		s.guard.Tick(time.Now(), v.conditions)
 	}
 	if policy.Canary != "" && v.state != api.Tripped && release.PreviewSecret != "" {

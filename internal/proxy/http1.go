@@ -100,8 +100,10 @@ func (x *Exchange) chunked() bool {
 func (c *conn) writeRequest(x *Exchange, now time.Time) error {
 	scratch := mediumBuffers.get()
 	defer scratch.release()
-	out := append(scratch.bytes[:0], x.r.Method...)
-	out = append(append(append(out, ' '), x.target()...), " HTTP/1.1\r\n"...)
+	out := scratch.bytes[:0]
+	for _, part := range [...]string{x.r.Method, " ", x.target(), " HTTP/1.1\r\n"} {
+		out = append(out, part...)
+	}
 	out = appendField(out, "Host", cmp.Or(x.r.Host, c.upstream.url.Host))
 	for name, values := range x.r.Header {
 		if name != "Content-Length" && name != "Host" {
@@ -186,7 +188,7 @@ func (c *conn) copyBody(from *upload, chunked bool) error {
 	if !chunked {
 		return nil
 	}
-	out := append(buf.bytes[:0], "0\r\n"...)
+	out := []byte("0\r\n")
 	for name, values := range from.trailer {
 		for _, value := range values {
 			out = appendField(out, name, value)

@@ -17,12 +17,14 @@ import (
 const Patience = 20 * time.Millisecond
 
 // Conn is a net.Conn. The one difference that a caller can see is that a read of a single byte
-// starts Patience late.
+// may start Patience late.
 type Conn struct {
 	tcp *net.TCPConn
 	raw syscall.RawConn
 	in  direction
 	out direction
+	// buffered is set when the last read was into a large buffer.
+	buffered bool
 	// ask is the callback for Ask, bound once like those of the directions.
 	ask func(fd uintptr) bool
 }
@@ -55,8 +57,11 @@ func (c *Conn) Read(p []byte) (int, error) {
 	}
 	c.in.busy.Lock()
 	defer c.in.busy.Unlock()
-	// This is net/http watching for a hang-up. It nearly always calls the read off within Patience.
-	if len(p) == 1 && !c.in.deadline.doze(Patience) {
+	// One byte after a buffer's worth is net/http watching for a hang-up, and it nearly always
+	// calls that off within Patience. One byte after a few is an HTTP/2 frame.
+	watching := len(p) == 1 && c.buffered
+	c.buffered = len(p) >= 1<<10
+	if watching && !c.in.deadline.doze(Patience) {
 		return 0, os.ErrDeadlineExceeded
 	}
 	c.in.buffer, c.in.done, c.in.errno = p, 0, nil
@@ -72,13 +77,13 @@ func (c *Conn) Read(p []byte) (int, error) {
 }
 
 func (c *Conn) receive(fd uintptr) bool {
-	n, errno := read(fd, c.in.buffer)
-	if errno == syscall.EAGAIN {
-		return false
-	} else if errno != 0 {
-		c.in.errno = errno
-	} else {
+	switch n, errno := read(fd, c.in.buffer); errno {
+	case 0:
 		c.in.done = n
+	case syscall.EAGAIN:
+		return false
+	default:
+		c.in.errno = errno
 	}
 	return true
 }
@@ -101,13 +106,13 @@ func (c *Conn) writeRest() (int, error) {
 
 func (c *Conn) send(fd uintptr) bool {
 	for out := &c.out; out.done < len(out.buffer) && out.errno == nil; {
-		n, errno := write(fd, out.buffer[out.done:])
-		if errno == syscall.EAGAIN {
-			return false
-		} else if errno != 0 {
-			out.errno = errno
-		} else {
+		switch n, errno := write(fd, out.buffer[out.done:]); errno {
+		case 0:
 			out.done += n
+		case syscall.EAGAIN:
+			return false
+		default:
+			out.errno = errno
 		}
 	}
 	return true

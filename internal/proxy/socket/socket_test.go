@@ -61,6 +61,7 @@ func TestAReadOfOneByteSeesDataADeadlineAndAHangUp(t *testing.T) {
 	near, far := pair(t)
 	one := make([]byte, 1)
 	for _, delay := range []time.Duration{0, Patience / 2, 2 * Patience} {
+		near.buffered = true
 		time.AfterFunc(delay, func() { _ = near.SetReadDeadline(time.Unix(1, 0)) })
 		_, err := near.Read(one)
 		require.ErrorIs(t, err, os.ErrDeadlineExceeded)
@@ -70,6 +71,7 @@ func TestAReadOfOneByteSeesDataADeadlineAndAHangUp(t *testing.T) {
 	_, err := far.Write([]byte("x"))
 	require.NoError(t, err)
 	require.NoError(t, far.CloseWrite())
+	near.buffered = true
 	_, err = near.Read(one)
 	require.NoError(t, err)
 	assert.Equal(t, "x", string(one))
