@@ -20,7 +20,7 @@ const (
 	// A burst followed by calmTime and calmRequests without further gains was a stall. A stall is as
 	// likely to strike either arm, whatever their shares, so it is worth no more than a coin toss.
 	calmTime      = 10 * time.Second
-	calmRequests  = 20
+	calmRequests  = 8
 	stallWorth    = 2
 	cautiousRatio = 3
 
