@@ -60,7 +60,7 @@ func run(t testing.TB, options Options) running {
 	require.NoError(t, err)
 	c, err := temporal.Dial(t.Context(), s.ClientOptions())
 	require.NoError(t, err)
-	w := worker.New(c.Client, release.TaskQueue, worker.Options{})
+	w := worker.New(c.Client, release.TaskQueue, worker.Options{MaxHeartbeatThrottleInterval: 2 * time.Second})
 	w.RegisterWorkflowWithOptions(awaitAbort, workflow.RegisterOptions{Name: release.WorkflowName})
 	w.RegisterWorkflow(bake)
 	w.RegisterActivity(heartbeat)
@@ -142,7 +142,7 @@ func TestABusyPortIsNamedAndChangesNothing(t *testing.T) {
 }
 
 func bake(ctx workflow.Context, beats int) error {
-	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{StartToCloseTimeout: time.Minute, HeartbeatTimeout: 2500 * time.Millisecond})
+	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{StartToCloseTimeout: time.Minute, HeartbeatTimeout: 4 * time.Second})
 	return workflow.ExecuteActivity(ctx, heartbeat, beats).Get(ctx, nil)
 }
 
