@@ -57,6 +57,16 @@ func (d *deadline) early(err error) bool {
 	return d.arm(d.armed) == nil
 }
 
+// revive sets a timer again that has fired early, which is cheaper than learning so from a failed call.
+func (d *deadline) revive() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.armed.IsZero() && time.Until(d.armed) <= 0 {
+		d.armed = d.wanted
+		_ = d.arm(d.armed) // the call reports a closed connection
+	}
+}
+
 // doze waits until the span is over or the deadline is changed, and reports whether there is still time.
 func (d *deadline) doze(span time.Duration) bool {
 	d.mu.Lock()

@@ -134,6 +134,7 @@ func (c *Conn) Ask(p []byte) error {
 	c.out.busy.Lock()
 	defer c.out.busy.Unlock()
 	c.out.buffer, c.out.done, c.out.errno = p, 0, nil
+	c.in.deadline.revive()
 	// Writing from inside the wait means that no answer can come before the wait has begun.
 	for c.in.deadline.early(c.raw.Read(c.ask)) && c.out.done == 0 {
 		continue

@@ -56,6 +56,9 @@ func (l *lab) measure(ctx context.Context, p proxy, r row, duration time.Duratio
 func seconds(d time.Duration) string { return strconv.Itoa(int(d.Seconds())) }
 
 func (l *lab) wrk(ctx context.Context, r row, duration time.Duration) (m measurement, err error) {
+	if r.oneBusy {
+		r.services = 1
+	}
 	if err := l.render("load.lua", r); err != nil {
 		return m, err
 	}

@@ -23,13 +23,16 @@ type row struct {
 	post     int
 	http2    bool
 	services int
+	// oneBusy sends all the load to the first service. Only the gateway runs such a row.
+	oneBusy bool
 }
 
 var (
 	smallGET     = row{name: "Small GET", path: "/small", services: 1}
-	manyServices = row{name: "1,000 services", path: "/small", services: 1000}
+	manyServices = row{name: "1,000 services, all busy", path: "/small", services: 1000}
+	idleServices = row{name: "1,000 services, one busy", path: "/small", services: 1000, oneBusy: true}
 	allRows      = []row{
-		smallGET, manyServices,
+		smallGET, idleServices, manyServices,
 		{name: "16 KB POST", path: "/small", post: 16 << 10, services: 1},
 		{name: "1 MB response", path: "/large", services: 1},
 		{name: "TLS with HTTP/2", path: "/small", http2: true, services: 1},
@@ -78,6 +81,9 @@ func run(o options) error {
 			// Rotating the order keeps a drift in the machine's speed from favouring one proxy.
 			for i := range proxies {
 				p := proxies[(i+round)%len(proxies)]
+				if r.oneBusy && p.name != sluice {
+					continue
+				}
 				m, err := l.measure(ctx, p, r, o.duration)
 				if err != nil {
 					return fmt.Errorf("%s, %s: %w", r.name, p.name, err)

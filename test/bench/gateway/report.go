@@ -41,6 +41,9 @@ func (r results) print(rows []row, proxies []proxy) {
 	for _, row := range rows {
 		for _, p := range proxies {
 			c, ratio := cell{row.name, p.name}, ""
+			if len(r[c]) == 0 {
+				continue
+			}
 			low, median, high := r.spread(c, rate)
 			if ours := r.median(cell{row.name, sluice}, rate); ours > 0 && p.name != sluice {
 				ratio = fmt.Sprintf("%.2f", ours/median)
@@ -49,9 +52,11 @@ func (r results) print(rows []row, proxies []proxy) {
 				r.median(c, func(m measurement) float64 { return m.p99 }), r.median(c, func(m measurement) float64 { return m.memory }), ratio)
 		}
 	}
-	if one, many := (cell{smallGET.name, sluice}), (cell{manyServices.name, sluice}); len(r[one]) > 0 && len(r[many]) > 0 {
-		fmt.Printf("\nWith 1,000 services Sluice keeps %.0f%% of its rate with one, at %.0f%% of the CPU per request.\n",
-			100*r.median(many, rate)/r.median(one, rate), 100*r.median(many, cpu)/r.median(one, cpu))
+	for _, row := range []row{idleServices, manyServices} {
+		if one, many := (cell{smallGET.name, sluice}), (cell{row.name, sluice}); len(r[one]) > 0 && len(r[many]) > 0 {
+			fmt.Printf("\nWith %s, Sluice keeps %.0f%% of its small-GET rate, at %.0f%% of the CPU per request.\n",
+				row.name, 100*r.median(many, rate)/r.median(one, rate), 100*r.median(many, cpu)/r.median(one, cpu))
+		}
 	}
 }
 
