@@ -25,8 +25,8 @@ func TestNoWagerGainsOnAverageAgainstAToleratedCanary(t *testing.T) {
 }
 
 func TestStakesRiseAndNeverPassOne(t *testing.T) {
-	for lengths, want := range map[time.Duration]float64{0: 0.5, 1: 0.9, 2: 0.95, 4: 0.975} {
-		assert.InDelta(t, want, stakeBy(lengths*time.Hour, time.Hour), 1e-12)
+	for watched, want := range map[time.Duration]float64{0: 0.5, time.Hour: 0.9, 2 * time.Hour: 0.95, 4 * time.Hour: 0.975} {
+		assert.InDelta(t, want, stakeBy(watched, time.Hour), 1e-12)
 	}
 	last := 0.0
 	for watched := time.Duration(0); watched < 100*time.Hour; watched += 7 * time.Minute {

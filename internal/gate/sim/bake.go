@@ -64,7 +64,7 @@ func (s Scenario) bake(rng *rand.Rand, exact int) Outcome {
 // step runs to the next canary error, the next second, or the next change.
 func (b *bake) step(span Span) {
 	end := b.horizon(span.End)
-	end = min(end, (b.now/time.Second+1)*time.Second)
+	end = min(end, b.now.Truncate(time.Second)+time.Second)
 	struck := -1
 	for i := range b.gateways {
 		if b.gateways[i].gate.Suspects(b.now) {
@@ -116,7 +116,7 @@ func (b *bake) serve(span Span, end time.Duration, canaryErrors func(gateway int
 			Canary:   gate.Counts{Bad: errors, Total: int64(g.canary) - g.gate.Canary.Total},
 			Baseline: gate.Counts{Bad: Poisson(b.rng, baseline*span.Baseline), Total: int64(g.baseline) - g.gate.Baseline.Total},
 		})
-		b.Outcome.Harm += float64(errors) * b.Scenario.Harm(end)
+		b.Harm += float64(errors) * b.Blame(end)
 	}
 	b.now = end
 }

@@ -111,8 +111,8 @@ func (s Stalls) draw(rng *rand.Rand, length time.Duration) (faults []Fault) {
 	return faults
 }
 
-// Harm is the part of a canary error at some moment that the regression is to blame for.
-func (s Scenario) Harm(at time.Duration) float64 {
+// Blame is the part of a canary error at some moment that is due to the regression.
+func (s Scenario) Blame(at time.Duration) float64 {
 	if at < s.Regression.At || s.Regression.ErrorRate <= s.ErrorRate {
 		return 0
 	}

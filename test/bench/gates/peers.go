@@ -45,11 +45,11 @@ func (p peer) bake(s sim.Scenario, rng *rand.Rand) (o sim.Outcome) {
 	breaches := 0
 	for _, span := range s.Timeline(rng) {
 		for o.At < span.End {
-			end := min(span.End, (o.At/scrape+1)*scrape)
+			end := min(span.End, o.At.Truncate(scrape)+scrape)
 			requests := s.Rate * (end - o.At).Seconds()
 			canary := draw(rng, requests*span.Share, span.Canary)
 			sum = window{sum.canary.Add(canary), sum.baseline.Add(draw(rng, requests*(1-span.Share), span.Baseline))}
-			o.Harm += float64(canary.Bad) * s.Harm(o.At)
+			o.Harm += float64(canary.Bad) * s.Blame(o.At)
 			if o.At = end; end%scrape == 0 {
 				totals = append(totals, sum)
 			}

@@ -120,7 +120,7 @@ func (l *live) send(at time.Duration, span sim.Span) {
 	if errorRate > 0 && l.rng.Float64() < errorRate {
 		r.result.Status = http.StatusInternalServerError
 		if r.arm == guard.Canary {
-			l.Outcome.Harm += l.Scenario.Harm(at)
+			l.Harm += l.Blame(at)
 		}
 	}
 	for _, adjust := range l.adjust {
