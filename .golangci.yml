@@ -6,6 +6,49 @@ linters:
   exclusions:
     presets: [std-error-handling]
   settings:
+    depguard:
+      # The layers of docs/architecture.md, from the top. Each is denied those above it.
+      rules:
+        product:
+          files: ["**/cmd/**", "**/internal/**", "**/workflows/**", "**/activities/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: sluice/test}, {pkg: sluice/cmd}]
+        workflows:
+          files: ["**/internal/**", "**/workflows/**", "**/activities/**", "!**/internal/cli/**", "!**/internal/server/**", "!$test"]
+          list-mode: lax
+          allow: [sluice/internal/server/api]
+          deny: [{pkg: sluice/internal/cli}, {pkg: sluice/internal/server}]
+        activities:
+          files: ["**/internal/**", "**/activities/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: sluice/workflows}]
+        roster:
+          files: ["**/internal/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: sluice/activities}]
+        gateways:
+          files: ["**/internal/gateway/**", "**/internal/fleet/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: sluice/internal/roster}, {pkg: sluice/internal/onboard}]
+        systems:
+          files: ["**/internal/{docker,compose,github,hook,ledger,notify,outbox,promql,proxy,temporal}/**", "!$test"]
+          list-mode: lax
+          allow: [sluice/internal/gateway/api]
+          deny: [{pkg: sluice/internal/roster}, {pkg: sluice/internal/onboard}, {pkg: sluice/internal/fleet}, {pkg: sluice/internal/gateway}]
+        shared:
+          files: ["**/internal/{config,auth,gateway/api,server/api}/**", "!$test"]
+          list-mode: lax
+          allow: [sluice/internal/release, sluice/internal/gate$, sluice/internal/gate/, sluice/internal/routing, sluice/internal/plain, sluice/internal/timespan, sluice/internal/secret, sluice/internal/gateway/api, sluice/internal/server/api, sluice/internal/auth]
+          deny: [{pkg: sluice/}]
+        pure:
+          files: ["**/internal/{release,gate,routing,plain,timespan,secret}/**", "!$test"]
+          list-mode: lax
+          allow: [sluice/internal/release, sluice/internal/gate$, sluice/internal/gate/, sluice/internal/routing, sluice/internal/plain, sluice/internal/timespan, sluice/internal/secret]
+          deny: [{pkg: sluice/}]
+        light:
+          files: ["**/cmd/{sluice,sluice-gateway}/**", "**/internal/{cli,gateway,proxy,config,auth,server/api,release,gate,routing}/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: go.temporal.io}, {pkg: github.com/docker/docker}, {pkg: sluice/internal/docker}, {pkg: sluice/internal/temporal}, {pkg: sluice/internal/roster}, {pkg: sluice/internal/ledger}]
     misspell:
       ignore-rules: [cancelled, cancelling]
     nolintlint:

@@ -64,7 +64,7 @@ func (c composed) unpinned(cause error) string {
 }
 
 // PinBaseline keeps the baseline's image for rollback, and holds Compose to it: the tag in the owner's
-// file may already stand for the canary.
+// file may already stand for the canary. It runs before a release, and again after one that is withdrawn.
 func (a *Activities) PinBaseline(ctx context.Context, ref Ref) error {
 	h, p, err := a.holdPool(ctx, ref)
 	if err != nil {
@@ -78,7 +78,10 @@ func (a *Activities) PinBaseline(ctx context.Context, ref Ref) error {
 	for _, c := range composedIn(p) {
 		image := docker.Pinned(h.Baseline)
 		// Pinning the reference that Compose already has spares the containers a needless recreation.
-		if own := c.container.Image(); c.container.Role() == "" && docker.Tag(own) != "latest" {
+		// Once a canary has failed, a tag that moves is too likely to bring it back.
+		own := c.container.Image()
+		moves := docker.Tag(own) == "latest" || docker.Tag(own) == docker.Tag(h.Canary.Image) && h.Canary.ImageID != h.Baseline.ImageID
+		if c.container.Role() == "" && (!moves || h.Phase != release.Aborting) {
 			if found, err := c.container.Engine.Image(ctx, own); err == nil && found.ID == h.Baseline.ImageID {
 				image = own
 			}

@@ -11,5 +11,7 @@ ENTRYPOINT ["/usr/local/bin/sluice-gateway"]
 
 FROM base AS sluiced
 COPY sluiced sluice /usr/local/bin/
+# Temporal looks its user up, and there is no /etc/passwd. HOME is where to mount .docker for registry logins.
+ENV USER=root HOME=/root
 EXPOSE 8090
 ENTRYPOINT ["/usr/local/bin/sluiced"]

@@ -35,6 +35,8 @@ func (r *run) withdraw(ending release.Ending) release.Ending {
 	if err := r.settle(task{summary: "Drain and remove the canary", wait: r.cleared.Patience.Std()}, act.RemoveCanary, r.ref, nil); err != nil {
 		ending.Reason += ". The canary could not be removed: " + r.endingOf(err).Reason
 	}
+	r.await(r.caughtUp) // the pin depends on the phase in the ledger
+	_ = r.settle(task{summary: "Hold Compose to " + r.Baseline.Name}, act.PinBaseline, r.ref, nil) // fails only if the run is lost
 	if r.Request.Migration != "" {
 		ending.Reason += ". Its migration was not reversed; if the data must go back too, follow " + cmp.Or(r.cleared.RestoreURL, "the service's restore procedure")
 	}
@@ -82,13 +84,12 @@ func (r *run) replaceBaseline() error {
 func (r *run) close(ending release.Ending) (release.Release, error) {
 	r.Phase, r.Outcome, r.Reason, r.EndedAt = release.Ended, ending.Outcome, ending.Reason, workflow.Now(r.ctx)
 	r.show()
-	settled := func() bool { return r.recorded == nil || r.recorded.IsReady() }
-	if r.await(settled); r.ref.ID != "" {
+	if r.await(r.caughtUp); r.ref.ID != "" {
 		if err := r.settle(task{summary: "End: " + string(ending.Outcome)}, act.CloseRelease, activities.Closing{Ref: r.ref, Ending: ending}, nil); err != nil {
 			return r.Release, err
 		}
 	}
-	r.await(settled) // a signal that came too late is still reported
+	r.await(r.caughtUp) // a signal that came too late is still reported
 	if ending.Outcome == release.Cancelled {
 		return r.Release, r.cancelled.Err()
 	}

@@ -180,5 +180,7 @@ func (r *run) record(entry activities.Entry) {
 
 // flush waits for the queued entries, unless the release must stop.
 func (r *run) flush() {
-	r.await(func() bool { return r.recorded == nil || r.recorded.IsReady() || r.interruption() != nil })
+	r.await(func() bool { return r.caughtUp() || r.interruption() != nil })
 }
+
+func (r *run) caughtUp() bool { return r.recorded == nil || r.recorded.IsReady() }

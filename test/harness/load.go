@@ -14,7 +14,8 @@ import (
 // longestLoad ends a load that its test has forgotten.
 const longestLoad = 30 * time.Minute
 
-var client = &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+// The client drops a spare connection before the gateway's header timeout would, so that no request races that.
+var client = &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: 2 * time.Second}}
 
 // Reply is the answer to one request. Status is 0 if there was none, and Body then holds the error.
 type Reply struct {
