@@ -3,6 +3,7 @@ package activities
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -37,12 +38,14 @@ type activityInterceptor struct {
 
 func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
 	beating, stop := context.WithCancel(ctx)
+	var heart sync.WaitGroup
+	defer heart.Wait()
 	defer stop()
-	go func() {
+	heart.Go(func() {
 		for sleep(beating, HeartbeatEvery) == nil {
 			activity.RecordHeartbeat(ctx)
 		}
-	}()
+	})
 	result, err := i.Next.ExecuteActivity(ctx, in)
 	if err == nil {
 		return result, nil

@@ -18,7 +18,7 @@ import (
 // suite holds for every database. open returns another connection to the test's own, empty at first.
 func suite(t *testing.T, fresh func(*testing.T) (open func() *ledger.Ledger)) {
 	for name, test := range map[string]func(*testing.T, func() *ledger.Ledger){
-		"a release's life": testLife, "the lock": testLock, "blocks": testBlocks, "versions": testVersions, "the outbox": testOutbox,
+		"a release's life": testLife, "the lock": testLock, "blocks": testBlocks, "versions": testVersions, "the outbox": testOutbox, "logins": testLogins,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, fresh(t)) })
 	}
@@ -57,6 +57,9 @@ func testLife(t *testing.T, open func() *ledger.Ledger) {
 	require.Len(t, history, 1)
 	assert.Equal(t, "first", history[0].Reason)
 	assert.Equal(t, r.Request, history[0].Request)
+	latest, err := l.Latest(ctx)
+	require.NoError(t, err)
+	assert.Equal(t, history, latest)
 	events, err := l.Events(ctx, r.ID, 1)
 	require.NoError(t, err)
 	require.Len(t, events, 3)
@@ -127,6 +130,10 @@ func testBlocks(t *testing.T, open func() *ledger.Ledger) {
 	require.Len(t, blocks, 2)
 	assert.True(t, blocks[0].Matches(version("v9")))
 
+	counts, err := l.BlockCounts(ctx)
+	require.NoError(t, err)
+	assert.Equal(t, map[string]int{"shop": 2}, counts)
+
 	unblock := ledger.Unblocking{Service: "shop", Version: "v2", Actor: "ops", FalseAlarm: true}
 	require.NoError(t, l.Unblock(ctx, unblock))
 	require.ErrorIs(t, l.Unblock(ctx, unblock), ledger.ErrNotFound)
@@ -178,4 +185,15 @@ func testOutbox(t *testing.T, open func() *ledger.Ledger) {
 	second, err := other.Claim(ctx, "github", time.Hour)
 	require.NoError(t, err)
 	assert.Equal(t, release.EventEnded, second.Event.Kind)
+}
+
+func testLogins(t *testing.T, open func() *ledger.Ledger) {
+	l, ctx := open(), t.Context()
+	link, err := l.AddLogin(ctx, ledger.LoginLink, "token", time.Now().Add(time.Hour))
+	require.NoError(t, err)
+	token, err := open().Login(ctx, ledger.LoginLink, link)
+	require.NoError(t, err)
+	assert.Equal(t, "token", token)
+	_, err = l.Login(ctx, ledger.LoginLink, link)
+	assert.ErrorIs(t, err, ledger.ErrNotFound, "a link works once")
 }

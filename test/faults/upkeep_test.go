@@ -105,7 +105,7 @@ notify: {audit: {url: %[2]q, secret: {file: %[1]s/signing}}, chat: {slack: {file
 			places["history"] += string(raw)
 		}
 	}
-	assert.Contains(t, places["page"], "[$APP_VERSION]")
+	assert.Contains(t, places["page"], "demoapp [$")
 	harness.Eventually(t, func() error {
 		mu.Lock()
 		defer mu.Unlock()
