@@ -81,6 +81,7 @@ func (e *examination) requested(ctx context.Context) bool {
 		v.Image, v.ImageID, v.Digest, image = ref, fetched.ID, fetched.Digest, fetched.Image
 	}
 	v.Env = e.changedEnv(template.ExplicitEnv(old), image)
+	v.Changes = v.ChangesFrom(live)
 	if key := e.pool.Service.BlockKey; key != "" {
 		env := template.ExplicitEnv(old)
 		maps.Copy(env, e.req.Env)

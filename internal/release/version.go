@@ -16,6 +16,8 @@ type Version struct {
 	// Digest is a reference by which any host can pull the same content, if the image came from a registry.
 	Digest string            `json:"digest,omitempty"`
 	Env    map[string]string `json:"env,omitempty"`
+	// Changes is a digest of how Env differed from the baseline's, and empty if it did not.
+	Changes string `json:"changes,omitempty"`
 	// Given is the name that the caller chose, if any. A block matches it too.
 	Given string `json:"given,omitempty"`
 	// Key is the value of the service's block key, if it differs from the baseline's.
@@ -29,6 +31,26 @@ func (v Version) Identity() string {
 	}
 	env, _ := json.Marshal(v.Env) // strings always encode, in key order
 	return v.ImageID + "+" + shortHash(env)
+}
+
+// ChangesFrom is the value of Changes for a release of v over a baseline.
+func (v Version) ChangesFrom(baseline Version) string {
+	changes := map[string]*string{}
+	for name := range baseline.Env {
+		changes[name] = nil
+	}
+	for name, value := range v.Env {
+		if old, set := baseline.Env[name]; set && old == value {
+			delete(changes, name)
+		} else {
+			changes[name] = &value
+		}
+	}
+	if len(changes) == 0 {
+		return ""
+	}
+	encoded, _ := json.Marshal(changes) // strings always encode, in key order
+	return shortHash(encoded)
 }
 
 // ShortID tells apart versions that share a tag.
@@ -52,10 +74,10 @@ type Block struct {
 	At      time.Time `json:"at"`
 }
 
-// Matches reports whether the block covers v.
+// Matches reports whether the block covers v. Variables that v merely inherits do not get it past a block.
 func (b Block) Matches(v Version) bool {
 	blocked := b.Version
-	return blocked.ImageID != "" && blocked.Identity() == v.Identity() ||
+	return blocked.ImageID != "" && blocked.ImageID == v.ImageID && (blocked.Identity() == v.Identity() || blocked.Changes == v.Changes) ||
 		blocked.Given != "" && (blocked.Given == v.Given || blocked.Given == v.Name) ||
 		blocked.Key != "" && blocked.Key == v.Key
 }
