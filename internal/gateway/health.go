@@ -66,7 +66,7 @@ func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 // check probes an instance once, and returns how long to wait until the next time.
 func (s *service) check(ctx context.Context, in *instance, age time.Duration) time.Duration {
 	s.mu.Lock()
-	spec, upstream, skip := s.record.Spec, in.upstream, in.unconfirmed
+	spec, upstream, skip, draining := s.record.Spec, in.upstream, in.unconfirmed, s.record.Instances[in.id].Draining
 	s.mu.Unlock()
 	interval := spec.HealthInterval.Or(max(defaultHealthInterval, time.Duration(s.gateway.instances.Load())*checkSpacing))
 	if skip {
@@ -77,6 +77,9 @@ func (s *service) check(ctx context.Context, in *instance, age time.Duration) ti
 	defer cancel()
 	began := time.Now()
 	status, err := upstream.Probe(probe, checkHost(spec), spec.HealthPath)
+	if draining {
+		upstream.Disconnect() // the check's own connection must not hold up a shutdown
+	}
 	if ctx.Err() != nil {
 		return interval
 	}
@@ -89,6 +92,8 @@ func (s *service) check(ctx context.Context, in *instance, age time.Duration) ti
 		return min(interval, startingInterval)
 	case health != api.Healthy && status != http.StatusTooManyRequests:
 		return min(interval, failingInterval)
+	case age < interval/2:
+		return interval/2 + rand.N(interval/2) // instances that started together part quickly
 	default:
 		return interval - rand.N(interval/5) // spreads the checks of many instances
 	}

@@ -51,15 +51,16 @@ func TestARequestThatMayHaveBeenActedOnIsRepeatedOnlyIfSafe(t *testing.T) {
 	r := newRig(t, rarely)
 	drop := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 	apps := []*app{r.add("a", "v1", drop), r.add("b", "v1", drop), r.add("c", "v1", drop)}
-	arrivals := func() (n int64) {
-		for _, a := range apps {
-			n += a.requests.Swap(0)
-		}
-		return n
-	}
-	for method, want := range map[string]int64{"POST": 1, "PUT": 1, "DELETE": 1, "GET": 2} {
+	for method, want := range map[string]int{"POST": 1, "PUT": 1, "DELETE": 1, "GET": 2} {
 		assert.Equal(t, http.StatusBadGateway, r.send(method, r.url, "").status)
-		assert.Equal(t, want, arrivals(), method)
+		reached := 0
+		for _, a := range apps {
+			if arrivals := a.requests.Swap(0); arrivals > 0 {
+				reached++
+				assert.True(t, arrivals == 1 || method == http.MethodGet, "%s arrived twice", method)
+			}
+		}
+		assert.Equal(t, want, reached, method)
 	}
 }
 

@@ -44,34 +44,33 @@ func (u *Upstream) Probe(ctx context.Context, host, path string) (status int, er
 	return status, err
 }
 
-// probeHTTP1 borrows a connection that traffic has left idle, which is several times cheaper than
-// a new one. It never leaves one behind, and a name always gets a new one, to see where it leads.
-func (u *Upstream) probeHTTP1(req *http.Request) (int, error) {
-	x := &Exchange{r: req}
-	if u.fixed {
-		if c := u.idle.get(time.Now(), true); c != nil {
-			resp, err := c.roundTrip(x, time.Now())
-			if err == nil {
-				if resp.ContentLength >= 0 && resp.ContentLength <= maxProbeBody {
-					_, _ = io.Copy(io.Discard, resp.Body) // on failure, Close drops the connection
-				}
-				return resp.StatusCode, resp.Body.Close()
-			} else if req.Context().Err() != nil {
-				return 0, err
-			}
-		}
+// probeHTTP1 shares the traffic's connections, which is several times cheaper than making one.
+// A name always gets a new one, to see where it leads now.
+func (u *Upstream) probeHTTP1(req *http.Request) (status int, err error) {
+	var resp *http.Response
+	if x := (&Exchange{r: req}); u.fixed {
+		resp, err = u.sendHTTP1(x)
+	} else {
+		resp, err = u.probeAnew(x)
 	}
-	c, err := u.connect(req.Context())
 	if err != nil {
 		return 0, err
+	}
+	if u.fixed && resp.ContentLength >= 0 && resp.ContentLength <= maxProbeBody {
+		_, _ = io.Copy(io.Discard, resp.Body) // on failure, Close drops the connection
+	}
+	return resp.StatusCode, resp.Body.Close()
+}
+
+func (u *Upstream) probeAnew(x *Exchange) (*http.Response, error) {
+	c, err := u.connect(x.r.Context())
+	if err != nil {
+		return nil, err
 	}
 	u.follow(c.stream)
 	resp, err := c.roundTrip(x, time.Now())
-	if err != nil {
-		return 0, err
-	}
 	c.body.reusable = false
-	return resp.StatusCode, resp.Body.Close()
+	return resp, err
 }
 
 func (u *Upstream) probeHTTP2(req *http.Request) (status int, err error) {

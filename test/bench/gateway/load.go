@@ -32,7 +32,11 @@ func (l *lab) measure(ctx context.Context, p proxy, r row, duration time.Duratio
 	if r.http2 {
 		load = l.h2load
 	}
-	if _, err := load(ctx, r, time.Second); err != nil { // warms up
+	warmup := time.Second
+	if r.services > 1 {
+		warmup *= 2 // every service has connections to open
+	}
+	if _, err := load(ctx, r, warmup); err != nil {
 		return m, err
 	}
 	before, err := running.cpu()
