@@ -50,7 +50,7 @@ linters:
           list-mode: lax
           deny: [{pkg: go.temporal.io}, {pkg: github.com/docker/docker}, {pkg: sluice/internal/docker}, {pkg: sluice/internal/temporal}, {pkg: sluice/internal/roster}, {pkg: sluice/internal/ledger}]
     misspell:
-      ignore-rules: [cancelled, cancelling]
+      ignore-rules: [cancelled, cancelling, mosquitto]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -35,7 +35,7 @@ func (r *run) withdraw(ending release.Ending) release.Ending {
 	if err := r.settle(task{summary: "Drain and remove the canary", wait: r.cleared.Patience.Std()}, act.RemoveCanary, r.ref, nil); err != nil {
 		ending.Reason += ". The canary could not be removed: " + r.endingOf(err).Reason
 	}
-	r.await(r.caughtUp) // the pin depends on the phase in the ledger
+	r.await(r.caughtUp)                                                                            // the pin depends on the phase in the ledger
 	_ = r.settle(task{summary: "Hold Compose to " + r.Baseline.Name}, act.PinBaseline, r.ref, nil) // fails only if the run is lost
 	if r.Request.Migration != "" {
 		ending.Reason += ". Its migration was not reversed; if the data must go back too, follow " + cmp.Or(r.cleared.RestoreURL, "the service's restore procedure")

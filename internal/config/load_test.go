@@ -78,11 +78,11 @@ func TestAMistakeNamesItsKeyAndTheWayOut(t *testing.T) {
 	with := func(old, replacement string) string { return strings.Replace(clean, old, replacement, 1) }
 	for want, content := range map[string]string{
 		`services.checkout.prot: unknown key; the nearest valid one is "port"`: with("port", "prot"),
-		`plans.careful.steps\[1\].aproval: unknown key.*"approval"`:            with("approval", "aproval"),
+		`plans.careful.steps\[1\].approve: unknown key.*"approval"`:            with("approval", "approve"),
 		`bake.*"600" is not a duration`:                                        with("10m", "600"),
 		`port.*eighty`:                                                         with("8080", "eighty"),
 		`port must be`:                                                         with("8080", "0"),
-		`no plan "carefull"`:                                                   with("plan: careful", "plan: carefull"),
+		`no plan "cautious"`:                                                   with("plan: careful", "plan: cautious"),
 		`no lower than the step before`:                                        with("percent: 50", "percent: 2"),
 		`line \d+.*indent with spaces`:                                         with("    port", "\tport"),
 		`"port" already defined`:                                               with("port: 8080", "port: 8080\n    port: 80"),
@@ -101,11 +101,11 @@ func TestAMistakeNamesItsKeyAndTheWayOut(t *testing.T) {
 }
 
 func aliasBomb() string {
-	bomb := "x-a: &a [x, x, x, x, x, x, x, x, x]\n"
+	lines := []string{"x-a: &a [x, x, x, x, x, x, x, x, x]"}
 	for name := 'b'; name < 'l'; name++ {
-		bomb += "x-" + string(name) + ": &" + string(name) + " [" + strings.Repeat("*"+string(name-1)+", ", 9) + "]\n"
+		lines = append(lines, "x-"+string(name)+": &"+string(name)+" ["+strings.Repeat("*"+string(name-1)+", ", 9)+"]")
 	}
-	return bomb
+	return strings.Join(lines, "\n")
 }
 
 func TestVariablesOverrideTheFile(t *testing.T) {

@@ -25,7 +25,7 @@ func parse(content []byte) (map[string]any, error) {
 		case root.Tag == "!!null":
 			continue
 		case root.Kind != yaml.MappingNode:
-			return nil, fmt.Errorf("line %d: expected keys such as services:", root.Line)
+			return nil, fmt.Errorf("line %d: expected keys, such as services", root.Line)
 		case len(tree) > 0:
 			return nil, fmt.Errorf("line %d: a second YAML document starts here; remove the --- before it", root.Line)
 		}

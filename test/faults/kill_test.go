@@ -4,6 +4,7 @@ package faults
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -67,7 +68,6 @@ func TestKillingSluicedAroundEverySideEffect(t *testing.T) {
 				if kind == separate {
 					proxies = []*harness.Proxy{r.toTemporal}
 				}
-				// Nothing is killed until the reply to the request is in.
 				for _, proxy := range proxies {
 					proxy.Inject(s.fault(t))
 				}
@@ -121,7 +121,7 @@ func TestKillsAndSignalsAtRandomMoments(t *testing.T) {
 			for run := range runs {
 				version, kind := fmt.Sprint("run", run), dice.IntN(5)
 				var req release.Request
-				outcome, after := release.Promoted, append(versions[max(0, len(versions)-2):len(versions):len(versions)], version)
+				outcome, after := release.Promoted, slices.Concat(versions[max(0, len(versions)-2):], []string{version})
 				signals := []release.Signal{release.SignalPause, release.SignalResume, release.SignalWeight, release.SignalApprove, release.SignalAbort, release.SignalPromote}
 				switch {
 				case kind == 0 && len(versions) > 1:

@@ -1,2 +1,0 @@
-# These are pure, but reach the runtime's pools and caches, which the checker takes for disorder.
-decls: {}
