@@ -1,9 +1,7 @@
 package activities
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -51,20 +49,6 @@ type Reading struct {
 	Reason   string           `json:"reason,omitempty"`
 	Ending   *release.Ending  `json:"ending,omitempty"`
 	Progress release.Progress `json:"progress"`
-}
-
-// checkpoint is what a bake carries from one watch to the next, and through a crash.
-type checkpoint struct {
-	Round, Resumes int
-	Sequence       int64
-	Baked, Waited  time.Duration
-	Served         int64
-	// The guard's counts in this sequence when they were last added to those above.
-	SeenWatched time.Duration
-	SeenServed  int64
-	SampledAt   time.Time
-	Queries     map[string]*promql.State
-	Containers  containerWatch
 }
 
 // bake is one watch in progress.
@@ -115,39 +99,6 @@ func (a *Activities) Bake(ctx context.Context, w Watch) (Reading, error) {
 	}
 }
 
-// resume loads the checkpoint, and brings it up to what the workflow has done since.
-func (b *bake) resume(ctx context.Context) error {
-	saved, err := b.a.Ledger.Checkpoint(ctx, b.ID)
-	if err != nil {
-		return err
-	}
-	c := &b.checkpoint
-	c.Queries = map[string]*promql.State{}
-	if err := json.Unmarshal(saved, c); err != nil {
-		return err
-	}
-	for _, query := range b.h.service.Queries {
-		c.Queries[query.Name] = cmp.Or(c.Queries[query.Name], &promql.State{})
-	}
-	if c.Round != b.Round {
-		c.Round, c.Baked, c.Waited, c.Served = b.Round, 0, 0, 0
-		for _, state := range c.Queries {
-			state.NextStep()
-		}
-	}
-	if c.Sequence != b.Sequence {
-		c.Sequence, c.SeenWatched, c.SeenServed = b.Sequence, 0, 0
-	}
-	if c.Resumes != b.Resumes {
-		c.Resumes, c.Waited, c.Containers.Fault = b.Resumes, 0, ""
-		for _, state := range c.Queries {
-			state.Resume()
-		}
-		return b.a.Fleet.Resume(ctx, b.h.Service, b.h.epoch)
-	}
-	return nil
-}
-
 // read adds the latest counts, decides, and saves both.
 func (b *bake) read(ctx context.Context, guards []api.GuardStatus, unreachable error) (Reading, error) {
 	guard, elapsed := api.Combine(guards), time.Since(b.readAt)
@@ -181,31 +132,6 @@ func (b *bake) read(ctx context.Context, guards []api.GuardStatus, unreachable e
 		b.rebalance(ctx)
 	}
 	return reading, b.save(ctx, progress, reading.Decision != Undecided)
-}
-
-// count adds what the guard has seen since the last reading. Time without evidence is waiting, not bake.
-func (b *bake) count(guard api.GuardStatus, elapsed time.Duration, answered, sighted bool) {
-	c := &b.checkpoint
-	var watched time.Duration
-	var served int64
-	if answered && guard.Sequence == b.Sequence {
-		watched, served = max(0, guard.Watched.Std()-c.SeenWatched), max(0, guard.Served-c.SeenServed)
-		c.SeenWatched, c.SeenServed = guard.Watched.Std(), guard.Served
-	}
-	if len(b.h.service.Queries) > 0 { // nothing asked Prometheus while sluiced was away
-		watched = min(watched, elapsed+time.Second)
-	}
-	if b.Idle {
-		return
-	}
-	if !sighted {
-		watched = 0
-	}
-	baked := min(watched, b.Bake.Std()-c.Baked)
-	c.Baked, c.Served = c.Baked+baked, c.Served+served
-	if baked == 0 && b.Percent > 0 {
-		c.Waited += elapsed
-	}
 }
 
 // ownGates runs the gates that sluiced judges itself, and names the sources that did not answer.

@@ -3,7 +3,6 @@ package activities
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	"sluice/internal/release"
 	"sluice/internal/roster"
 	"sluice/internal/routing"
-	"sluice/internal/timespan"
 )
 
 // checkTimeout bounds each of the owner's commands.
@@ -57,37 +55,6 @@ func (a *Activities) examine(ctx context.Context, owner string, req release.Requ
 		e.checkEvidence()
 	}
 	return e
-}
-
-// checkPermission holds the request to what the service's owner allows. It reports whether the image may be looked at.
-func (e *examination) checkPermission(s config.Service) (ok bool) {
-	name := e.req.Service
-	if s.Singleton {
-		e.refuse("singleton", "%s is a singleton, so two versions must never run at once. Upgrade it in a maintenance window", name)
-	}
-	if e.req.Migration == release.Breaking {
-		e.refuse("migration", "a breaking migration would break the baseline while both versions run. Split it into compatible steps, or use a maintenance window")
-	}
-	ok = true
-	for _, variable := range slices.Sorted(maps.Keys(e.req.Env)) {
-		if !slices.Contains(s.AllowedEnv, variable) {
-			e.refuse("variables", "releases may not set %s. To permit it, list it under services.%s.allowed_env", variable, name)
-			ok = false
-		}
-	}
-	if e.req.Rollback {
-		e.plan = release.Plan{Name: "rollback", MinRequests: new(int64(0)), Hold: new(timespan.Duration(0))}
-		return ok
-	}
-	var err error
-	usual := release.BuiltinPlans()[release.DefaultPlan].BakeTime()
-	if e.plan, err = e.a.Config.PlanFor(s, e.req.Plan); err != nil {
-		e.refuse("plan", "%v", err)
-	} else if s.Risk == config.HighRisk && (e.plan.BakeTime() <= usual || !e.plan.NeedsApproval()) {
-		e.refuse("plan", "%s has risk: high, so it needs a plan that bakes for more than %s and has a step with approval: true; %q is not one",
-			name, timespan.Duration(usual), e.plan.Name)
-	}
-	return ok
 }
 
 // checkService looks at what does not depend on the request. It reports whether there is a baseline to start from.

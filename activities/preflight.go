@@ -3,7 +3,6 @@ package activities
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"go.temporal.io/sdk/activity"
@@ -82,36 +81,4 @@ func (a *Activities) DryRun(ctx context.Context, req release.Request) ([]release
 		e.warn("queue", "release %s of %s is running, and would come first", ahead.ID, ahead.Label())
 	}
 	return e.findings, nil
-}
-
-// checklist gathers findings.
-type checklist struct {
-	findings []release.Finding
-	// unreachable is set if some problem may be a passing one.
-	unreachable bool
-}
-
-func (c *checklist) add(severity release.Severity, check, message string) {
-	c.findings = append(c.findings, release.Finding{Severity: severity, Check: check, Message: message})
-}
-
-func (c *checklist) pass(check, format string, args ...any) {
-	c.add(release.OK, check, fmt.Sprintf(format, args...))
-}
-
-func (c *checklist) warn(check, format string, args ...any) {
-	c.add(release.Warning, check, fmt.Sprintf(format, args...))
-}
-
-func (c *checklist) refuse(check, format string, args ...any) {
-	c.add(release.Problem, check, fmt.Sprintf(format, args...))
-}
-
-// reached records an outside system's error, if there is one, and reports whether there was none.
-func (c *checklist) reached(check string, err error) bool {
-	if err != nil {
-		c.unreachable = true
-		c.refuse(check, "%v", err)
-	}
-	return err == nil
 }

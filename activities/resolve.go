@@ -94,23 +94,6 @@ func (e *examination) requested(ctx context.Context) bool {
 	return true
 }
 
-func (e *examination) allowed(ref string) bool {
-	repository := docker.Repository(ref)
-	allowed := e.pool.Service.Images
-	if len(allowed) == 0 {
-		allowed = []string{docker.Repository(e.pool.State.Live.Image)}
-	}
-	switch {
-	case repository == "":
-		e.refuse("image", "%.200q is not an image reference, such as registry.example.com/shop/checkout:1.4.0", ref)
-	case !slices.ContainsFunc(allowed, func(name string) bool { return docker.Repository(name) == repository }):
-		e.refuse("image", "%s may run images from %q, not from %s. To permit it, list it under services.%[1]s.images", e.pool.Name, allowed, repository)
-	default:
-		return true
-	}
-	return false
-}
-
 // changedEnv adds the request's variables to those that earlier releases changed. One that is set back
 // to what it would have been anyway drops out, so that equal containers are the same version.
 func (e *examination) changedEnv(explicit map[string]string, image docker.Image) map[string]string {

@@ -7,10 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
-	"os/signal"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -115,42 +112,6 @@ func connect(ctx context.Context, cfg *config.Config) (a *activities.Activities,
 	}
 	a.Roster, err = roster.New(cfg, a.Ledger, a.Fleet)
 	return a, err
-}
-
-func loadTokens(store *auth.Store, cfg *config.Config) error {
-	root, err := auth.Root(cfg.AdminToken())
-	if err != nil {
-		return err
-	}
-	for _, token := range cfg.Tokens {
-		if token.Secret.File != "" {
-			if err := auth.Generate(token.Secret.File); err != nil {
-				return fmt.Errorf("token %q: %w", token.Name, err)
-			}
-		}
-	}
-	return store.Replace(append([]auth.Token{root}, cfg.Tokens...))
-}
-
-func reloadTokens(ctx context.Context, s *settings, store *auth.Store) {
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-hangups:
-		}
-		cfg, err := s.load()
-		if err == nil {
-			err = loadTokens(store, cfg)
-		}
-		if err != nil {
-			slog.Error("the tokens were not reloaded", "error", err)
-		} else {
-			slog.Info("reloaded the tokens")
-		}
-	}
 }
 
 // listen binds the API's address before anything is written, so that a busy port changes nothing.

@@ -1,0 +1,59 @@
+package activities
+
+import (
+	"maps"
+	"slices"
+
+	"sluice/internal/config"
+	"sluice/internal/docker"
+	"sluice/internal/release"
+	"sluice/internal/timespan"
+)
+
+// checkPermission holds the request to what the service's owner allows. It reports whether the image may be looked at.
+func (e *examination) checkPermission(s config.Service) (ok bool) {
+	name := e.req.Service
+	if s.Singleton {
+		e.refuse("singleton", "%s is a singleton, so two versions must never run at once. Upgrade it in a maintenance window", name)
+	}
+	if e.req.Migration == release.Breaking {
+		e.refuse("migration", "a breaking migration would break the baseline while both versions run. Split it into compatible steps, or use a maintenance window")
+	}
+	ok = true
+	for _, variable := range slices.Sorted(maps.Keys(e.req.Env)) {
+		if !slices.Contains(s.AllowedEnv, variable) {
+			e.refuse("variables", "releases may not set %s. To permit it, list it under services.%s.allowed_env", variable, name)
+			ok = false
+		}
+	}
+	if e.req.Rollback {
+		e.plan = release.Plan{Name: "rollback", MinRequests: new(int64(0)), Hold: new(timespan.Duration(0))}
+		return ok
+	}
+	var err error
+	usual := release.BuiltinPlans()[release.DefaultPlan].BakeTime()
+	if e.plan, err = e.a.Config.PlanFor(s, e.req.Plan); err != nil {
+		e.refuse("plan", "%v", err)
+	} else if s.Risk == config.HighRisk && (e.plan.BakeTime() <= usual || !e.plan.NeedsApproval()) {
+		e.refuse("plan", "%s has risk: high, so it needs a plan that bakes for more than %s and has a step with approval: true; %q is not one",
+			name, timespan.Duration(usual), e.plan.Name)
+	}
+	return ok
+}
+
+func (e *examination) allowed(ref string) bool {
+	repository := docker.Repository(ref)
+	allowed := e.pool.Service.Images
+	if len(allowed) == 0 {
+		allowed = []string{docker.Repository(e.pool.State.Live.Image)}
+	}
+	switch {
+	case repository == "":
+		e.refuse("image", "%.200q is not an image reference, such as registry.example.com/shop/checkout:1.4.0", ref)
+	case !slices.ContainsFunc(allowed, func(name string) bool { return docker.Repository(name) == repository }):
+		e.refuse("image", "%s may run images from %q, not from %s. To permit it, list it under services.%[1]s.images", e.pool.Name, allowed, repository)
+	default:
+		return true
+	}
+	return false
+}
