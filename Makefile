@@ -68,7 +68,7 @@ test-faults: programs $(TOOLS)/temporal
 	$(GOTEST) -tags=faults -parallel=6 ./test/faults
 
 test-scale: programs $(TOOLS)/temporal
-	test/packages postgresql iproute2
+	test/packages postgresql iproute2 openssh-client openssh-server
 	$(GOTEST) -tags=scale ./test/scale
 
 test-install: programs

@@ -1,16 +1,10 @@
 package main
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"io"
-	"math/big"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -26,6 +20,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"sluice/internal/gateway/api"
+
+	"sluice/test/certs"
 )
 
 const (
@@ -178,15 +174,10 @@ func (p *program) awaitAnswer(client *http.Client, url, want string) {
 
 // certify writes NAME.pem and NAME.key for the host, and returns a configuration that trusts only them.
 func (p *program) certify(name, host string) *tls.Config {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	cert, key, err := certs.SelfSigned(host)
 	require.NoError(p, err)
-	template := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), DNSNames: []string{host}, IPAddresses: []net.IP{{127, 0, 0, 1}}}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	require.NoError(p, err)
-	private, err := x509.MarshalPKCS8PrivateKey(key)
-	require.NoError(p, err)
-	p.write(name+".pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})))
-	p.write(name+".key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
+	p.write(name+".pem", string(cert))
+	p.write(name+".key", string(key))
 	return trusting(p.read(name+".pem"), host)
 }
 

@@ -40,14 +40,16 @@ type rig struct {
 	bad      []string
 }
 
+// Kills starve whatever shares the machine, and a starved canary really is slower.
+const patientGates = "{warmup: 0s, actions: {latency-p50: notify, latency-p95: notify, latency-p99: notify}}"
+
 type temporalKind bool
 
 const embedded, separate temporalKind = false, true
 
 func newRig(t *testing.T, options harness.Options, kind temporalKind) *rig {
 	t.Helper()
-	// Kills starve whatever shares the machine, and a starved canary really is slower.
-	options.Gates = cmp.Or(options.Gates, "{warmup: 0s, actions: {latency-p50: notify, latency-p95: notify, latency-p99: notify}}")
+	options.Gates = cmp.Or(options.Gates, patientGates)
 	r := &rig{Stack: harness.Prepare(t, options), t: t, github: githubstub.New(t)}
 	r.toDocker, r.toGateway, r.toGitHub = harness.ProxyDocker(r.Sandbox), harness.ProxyHTTP(t, r.AdminURL), harness.ProxyHTTP(t, r.github.URL)
 	r.Options.Service += "\ngithub: {repository: " + githubstub.Repository + "}"

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"sluice/test/certs"
 )
 
 // Patience is how long any wait lasts. It is long enough for a loaded machine, and only a failure uses it up.
@@ -70,6 +72,16 @@ func TempDir(t T) string {
 	Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return dir
+}
+
+// Certificate writes a self-signed certificate for loopback and the hosts, and returns its two files.
+func Certificate(t T, hosts ...string) (certFile, keyFile string) {
+	t.Helper()
+	dir := TempDir(t)
+	certFile, keyFile = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
+	cert, key, err := certs.SelfSigned(hosts...)
+	Must(t, errors.Join(err, os.WriteFile(certFile, cert, 0o600), os.WriteFile(keyFile, key, 0o600)))
+	return certFile, keyFile
 }
 
 // FreeAddress returns a loopback address that stays free for this test, even while its server is down.

@@ -32,7 +32,7 @@ func (s *Stack) Temporal() sdk.Client {
 	return c
 }
 
-// StartTemporal runs a separate Temporal server, with the temporal command, and returns its address.
+// StartTemporal runs a separate Temporal server, with the temporal command and its flags, and returns its address.
 func StartTemporal(t T, flags ...string) string {
 	t.Helper()
 	address := FreeAddress(t)

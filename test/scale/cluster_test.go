@@ -43,15 +43,21 @@ func newCluster(t *testing.T) *cluster {
 	c.far.Docker("load", "--input", archive)
 	c.far.Run("1", c.a.Name+":v1", "--publish", engine.IP+":8000:8080")
 
-	env := []string{"TEMPORAL_ADDRESS=" + harness.StartTemporal(t), "LEDGER=" + harness.StartPostgres(t).NewDatabase()}
-	for _, s := range []*harness.Stack{c.a, c.b} {
+	// The replicas reach the far engine and Temporal each in its own way, so that every transport carries a release.
+	temporal := harness.StartTemporal(t, "--namespace", "releases")
+	shared := []string{"TEMPORAL_NAMESPACE=releases", "LEDGER=" + harness.StartPostgres(t).NewDatabase()}
+	c.a.Sluiced.Env = slices.Concat(shared, []string{"TEMPORAL_ADDRESS=" + temporal, sshHere(t)})
+	c.b.Sluiced.Env = slices.Concat(shared, secured(t, temporal))
+	for s, far := range map[*harness.Stack]string{
+		c.a: fmt.Sprintf(`url: "ssh://root@far%s"`, engine.Socket),
+		c.b: fmt.Sprintf(`url: "tcp://%s:2376", tls: {ca_file: %q, cert_file: %[2]q, key_file: %q}`, engine.IP, engine.CertFile, engine.KeyFile),
+	} {
 		require.NoError(t, os.Mkdir(s.DataDir, 0o700))
 		for _, token := range []string{"gateway.token", "sluiced.token"} {
 			require.NoError(t, os.WriteFile(filepath.Join(s.DataDir, token), []byte(c.a.Name+token), 0o600))
 		}
-		s.Options.Top = fmt.Sprintf("ledger: {postgres: {env: LEDGER}}\ngateways: [{url: %q}, {url: %q}]\ndocker_hosts: {a-near: {}, b-far: {url: %q, publish_ip: %q}}",
-			c.a.AdminURL, c.link.Address, engine.URL, engine.IP)
-		s.Sluiced.Env = env
+		s.Options.Top = fmt.Sprintf("ledger: {postgres: {env: LEDGER}}\ngateways: [{url: %q}, {url: %q}]\ndocker_hosts: {a-near: {}, b-far: {%s, publish_ip: %q}}",
+			c.a.AdminURL, c.link.Address, far, engine.IP)
 		s.WriteConfig()
 		s.Gateway.Start()
 	}
