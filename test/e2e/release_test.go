@@ -23,7 +23,7 @@ func TestGoodIsPromotedBadIsRolledBackAndThenRefused(t *testing.T) {
 	load := s.Load(100)
 	result := s.Release(v2)
 	require.Equal(t, 0, result.Code, result.Output())
-	assert.Contains(t, result.Output(), "promoted")
+	assert.Regexp(t, `promoted.*errors: canary rate at most`, result.Output())
 	load.StopWhole()
 	s.Serves("v2")
 	assert.Equal(t, v2, s.Inspect(s.Baseline[0], "{{.Config.Image}}"))

@@ -36,6 +36,10 @@ func TestAPassSaysWhatItRulesOutAndNoTrafficIsNoPass(t *testing.T) {
 	r.requireAllPass()
 	assert.Regexp(t, `at most 2\.\d+%, and 1\.2× the baseline's`, r.report(gate.Errors).Detail)
 	assert.InDelta(t, 20, r.status().CanaryTraffic.P50, 1.5)
+
+	r.nextStep(1)
+	r.run(second)
+	assert.Contains(t, r.report(gate.Errors).Detail, "1.2× the baseline's", "the earlier steps' finding stands at 100%")
 }
 
 func TestABrokenCanaryIsMaskedAtOnceAndTripsAfterFewErrors(t *testing.T) {

@@ -123,6 +123,8 @@ func (g *Guard) report(m member) gate.Report {
 func (g *Guard) explain(r *gate.Report, c *gate.Comparison) {
 	quantile := slices.Index(g.panel.latency[:], c)
 	switch {
+	case r.Idle && g.conditions.Share >= 1 && r.Canary.Total > 0 && r.Baseline.Total > 0:
+		r.Verdict, r.Idle, r.Detail = gate.Pass, false, gate.RulesOut(r.Canary, r.Baseline)
 	case r.Idle && g.conditions.Share >= 1:
 		r.Verdict, r.Idle, r.Detail = gate.Pass, false, "not compared: the baseline has no traffic at 100%"
 	case quantile >= 0 && g.explainWarmup(r):
