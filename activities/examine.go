@@ -105,7 +105,7 @@ func (e *examination) checkService(ctx context.Context, name string) bool {
 func (e *examination) checkGateways(ctx context.Context, fit []docker.Container) {
 	p, gateways := e.pool, e.a.Fleet
 	var err error
-	if e.gateways, err = gateways.Services(ctx, p.Name); !e.reached("gateway", err) {
+	if e.gateways, err = e.a.checked(ctx, p.Name); !e.reached("gateway", err) {
 		return
 	}
 	for _, g := range e.gateways {
@@ -128,6 +128,19 @@ func (e *examination) checkGateways(ctx context.Context, fit []docker.Container)
 	}
 	if e.reached("metrics", gateways.CheckSeries(ctx)) {
 		e.pass("baseline", "%s runs %s; containers ready: %d", p.Name, p.State.Live.Name, len(fit))
+	}
+}
+
+// checked reads a service from every gateway, after a moment's wait for the first health check of what was just registered.
+func (a *Activities) checked(ctx context.Context, service string) ([]api.ServiceStatus, error) {
+	for began := time.Now(); ; {
+		gateways, err := a.Fleet.Services(ctx, service)
+		unchecked := slices.ContainsFunc(gateways, func(g api.ServiceStatus) bool {
+			return slices.ContainsFunc(g.Instances, func(in api.InstanceStatus) bool { return in.Health == api.Starting && in.Detail == "" })
+		})
+		if err != nil || !unchecked || time.Since(began) > time.Second || sleep(ctx, 20*time.Millisecond) != nil {
+			return gateways, err
+		}
 	}
 }
 

@@ -2,11 +2,18 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"sluice/internal/release"
 	"sluice/internal/server/api"
 )
+
+// startUp is how long doctor waits for sluiced, since it is often run right after starting that.
+const startUp = 5 * time.Second
 
 func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
@@ -14,12 +21,24 @@ func (a *app) doctorCommand() *cobra.Command {
 		Short:   "Check the installation, and exit 1 on a problem",
 		Example: "  sluice doctor",
 		Args:    takes(0, 0),
-		RunE: a.connected(func(ctx context.Context, c *api.Client, _ []string) error {
-			findings, err := c.Doctor(ctx)
-			if err != nil {
-				return err
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			for began := time.Now(); ; time.Sleep(retryPause) {
+				findings, err := a.diagnose(cmd.Context())
+				if err == nil {
+					return a.printFindings(findings, exitFailure)
+				}
+				if starting := errors.Is(err, api.ErrUnreachable) || errors.Is(err, fs.ErrNotExist); !starting || time.Since(began) > startUp || cmd.Context().Err() != nil {
+					return err
+				}
 			}
-			return a.printFindings(findings, exitFailure)
-		}),
+		},
 	}
+}
+
+func (a *app) diagnose(ctx context.Context) ([]release.Finding, error) {
+	c, err := a.client()
+	if err != nil {
+		return nil, err
+	}
+	return c.Doctor(ctx)
 }

@@ -68,5 +68,8 @@ func opening(r api.Release) string {
 	if r.Attached {
 		return fmt.Sprintf("Attached to release %s of %s, which was already running", r.ID, r.Title())
 	}
+	if r.Request.Rollback {
+		return fmt.Sprintf("Rollback %s of %s", r.ID, r.Service)
+	}
 	return fmt.Sprintf("Release %s of %s", r.ID, r.Title())
 }

@@ -2,6 +2,7 @@ package release
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"sluice/internal/gate"
@@ -37,7 +38,11 @@ func (p Plan) Shortfall(rate float64) string {
 			return fmt.Sprintf("the gateway has seen no recent traffic, and each step needs %d good responses. Send traffic through it, or use the plan low-traffic", p.Required())
 		}
 		at := func(percent float64) string {
-			return plain.Span(time.Duration(min(needed/(rate*percent/100), 1e9)+1) * time.Second)
+			seconds := min(needed/(rate*percent/100), 1e9)
+			if seconds > 120 {
+				seconds = 60 * math.Ceil(seconds/60)
+			}
+			return plain.Span(time.Duration(math.Ceil(seconds)) * time.Second)
 		}
 		advice := fmt.Sprintf("A step of 50%% for %s would fit, or use the plan low-traffic", at(50))
 		return fmt.Sprintf("at %s requests a second, the %s step needs about %s to see %d good responses, and bakes for %s. %s",

@@ -116,3 +116,13 @@ func TestACanaryThatNeverGetsReadyFailsOnceWithItsCause(t *testing.T) {
 	assert.NotRegexp(t, "slow|crash|empty", s.Do("blocked"))
 	s.Serves("v1")
 }
+
+func TestDoctorPassesWhenRunRightAfterTheDaemonsAreStarted(t *testing.T) {
+	t.Parallel()
+	s := harness.Prepare(t, harness.Options{})
+	s.WriteConfig()
+	s.Gateway.Start()
+	s.Sluiced.Health = ""
+	s.Sluiced.Start()
+	assert.Contains(t, s.Do("doctor"), "app runs v1")
+}
