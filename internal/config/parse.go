@@ -5,13 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
+// noBreakSpace finds one before a line's quotes or comment. It looks like a space, but YAML takes it for a letter.
+var noBreakSpace = regexp.MustCompile(`(?m)^[^#"'\n]*\x{a0}`)
+
 // parse reads one YAML document, with every scalar left as text.
 func parse(content []byte) (map[string]any, error) {
+	if at := noBreakSpace.FindIndex(content); at != nil {
+		return nil, fmt.Errorf("line %d has a no-break space, as text pasted from a web page may. Retype it as a plain space, or quote the value",
+			1+bytes.Count(content[:at[1]], []byte("\n")))
+	}
 	tree := map[string]any{}
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
 	for {
