@@ -6,7 +6,8 @@ DIST      ?= dist
 TESTFLAGS ?=
 
 BUILD  := go build -ldflags='-s -w -X sluice/internal/buildinfo.Version=$(VERSION)'
-GOTEST := go test -count=1 -timeout=40m -ldflags='-s -w' $(TESTFLAGS)
+# make lint vets everything, and a second pass over the dependencies would take minutes.
+GOTEST := go test -count=1 -vet=off -timeout=40m -ldflags='-s -w' $(TESTFLAGS)
 TOOLS  := $(CURDIR)/.tools
 # Every suite's build tag, so that the linters see all code.
 TAGS   := interop,faults,scale,install
