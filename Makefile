@@ -63,7 +63,7 @@ test-race:
 
 test-interop: programs $(TOOLS)/temporal $(TOOLS)/docker-compose-5
 	test/packages prometheus prometheus-alertmanager chromium pebble docker-registry docker-compose postgresql
-	$(GOTEST) -tags=interop -p=1 -parallel=3 $$(grep -rl --include='*_test.go' '^//go:build interop' internal test | xargs -n1 dirname | sort -u | sed 's|^|./|')
+	$(GOTEST) -tags=interop -parallel=3 $$(grep -rl --include='*_test.go' '^//go:build interop' cmd internal test | xargs -n1 dirname | sort -u | sed 's|^|./|')
 
 test-faults: programs $(TOOLS)/temporal
 	$(GOTEST) -tags=faults -parallel=6 ./test/faults
@@ -100,16 +100,18 @@ bench-scale: programs
 clean:
 	rm -rf bin dist .tools
 
-# Tools are built by exact version, outside the product's go.mod.
-tools: $(addprefix $(TOOLS)/,golangci-lint workflowcheck temporal docker-compose-5)
+# Tools are built by exact version, outside the product's go.mod. Those that do little work are not
+# optimised, which nearly halves their build.
+HASTY := -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w'
+tools: $(addprefix $(TOOLS)/,temporal docker-compose-5)
 $(TOOLS)/golangci-lint:
-	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+	GOBIN=$(TOOLS) go install -ldflags='-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 $(TOOLS)/workflowcheck:
 	GOBIN=$(TOOLS) go install go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0
 $(TOOLS)/temporal:
-	GOBIN=$(TOOLS) go install github.com/temporalio/cli/cmd/temporal@v1.5.1
+	GOBIN=$(TOOLS) go install $(HASTY) github.com/temporalio/cli/cmd/temporal@v1.5.1
 # Compose's go.mod has directives that go install refuses, so it is built from a module of its own.
 $(TOOLS)/docker-compose-5:
 	mkdir -p $(TOOLS)/compose
 	cd $(TOOLS)/compose && echo 'module compose' > go.mod && go get -tool github.com/docker/compose/v5/cmd@v5.5.0 && \
-		go build -o $@ github.com/docker/compose/v5/cmd
+		go build $(HASTY) -o $@ github.com/docker/compose/v5/cmd

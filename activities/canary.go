@@ -50,13 +50,18 @@ func (a *Activities) StartCanary(ctx context.Context, s Shift) (int, error) {
 				template = templates[k]
 			}
 		}
-		group.Go(func() error {
+		launch := func() error {
 			canary, err := a.clone(ctx, h, template, docker.Change{Name: name, Role: docker.Canary, Env: env})
 			if err != nil {
 				return err
 			}
 			return start(ctx, canary)
-		})
+		}
+		if h.Request.Rollback {
+			group.Go(launch)
+		} else {
+			group.Go(func() error { return template.Engine.InTurn(ctx, launch) })
+		}
 	}
 	if err := group.Wait(); err != nil {
 		return 0, err

@@ -14,7 +14,9 @@ import (
 )
 
 // HeartbeatEvery is how often a running activity shows that its worker is alive, and hears of cancellation.
-const HeartbeatEvery = 1500 * time.Millisecond
+// Each beat is a write for Temporal, and the SDK cancels an activity whose beat takes longer than this, so
+// a shorter time makes a busy server busier.
+const HeartbeatEvery = 4 * time.Second
 
 // troubleAttempt is the attempt at which a step's failures are put on the release's timeline.
 const troubleAttempt = 4
@@ -42,7 +44,7 @@ func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *intercept
 	defer heart.Wait()
 	defer stop()
 	heart.Go(func() {
-		for sleep(beating, HeartbeatEvery) == nil {
+		for sleep(beating, HeartbeatEvery/3) == nil { // the SDK sends the first at once, and spaces out the rest
 			activity.RecordHeartbeat(ctx)
 		}
 	})

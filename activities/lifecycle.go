@@ -53,12 +53,19 @@ func start(ctx context.Context, c docker.Container) error {
 	return err
 }
 
+const resyncEvery = 2 * time.Second
+
 // awaitReady waits until Docker's health check and every gateway's pass for the chosen containers.
 func (a *Activities) awaitReady(ctx context.Context, h held, choose func(roster.Pool) []docker.Container) error {
-	for began := time.Now(); ; {
-		p, err := a.Roster.Sync(ctx, h.Service)
-		if err != nil {
-			return err
+	for began, synced := time.Now(), (time.Time{}); ; {
+		// Docker's events keep the roster fresh, so most rounds need ask only the gateways.
+		p := a.Roster.Latest(h.Service)
+		if time.Since(synced) > resyncEvery || p.Err() != nil {
+			var err error
+			if p, err = a.Roster.Sync(ctx, h.Service); err != nil {
+				return err
+			}
+			synced = time.Now()
 		}
 		why, err := a.unready(ctx, h, choose(p))
 		if err != nil || why == "" {

@@ -17,8 +17,8 @@ import (
 var act *activities.Activities
 
 const (
-	// heartbeatTimeout is how long a crash of sluiced holds up the activity that it was running.
-	heartbeatTimeout = 4 * time.Second
+	// heartbeatTimeout is how long an activity is held up by a sluiced that dies and does not come back.
+	heartbeatTimeout = 15 * time.Second
 	// callTimeout bounds one attempt at a step that has nothing to wait for.
 	callTimeout = time.Minute
 	// Going forward is given up after about five minutes of failures. Cleaning up never is.

@@ -75,7 +75,7 @@ func serve(ctx context.Context, s *settings) error {
 			return err
 		}
 	}
-	worker, err := startWorker(a)
+	worker, err := startWorker(ctx, a, workerIdentity(cfg.DataDir, external))
 	if err != nil {
 		return err
 	}

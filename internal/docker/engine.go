@@ -13,9 +13,12 @@ import (
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/cli/cli/connhelper"
 	"github.com/docker/docker/client"
+	"golang.org/x/sync/semaphore"
 
 	"sluice/internal/config"
 )
+
+const turnsAtOnce = 4
 
 // Engine is one Docker host.
 type Engine struct {
@@ -24,6 +27,7 @@ type Engine struct {
 
 	api     *client.Client
 	address atomic.Pointer[config.Address]
+	turns   *semaphore.Weighted
 }
 
 // Connect makes a client for a host. It does not call it.
@@ -36,7 +40,7 @@ func Connect(name string, host config.DockerHost) (*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("docker host %s: %w", name, err)
 	}
-	return &Engine{Name: name, Host: host, api: api}, nil
+	return &Engine{Name: name, Host: host, api: api, turns: semaphore.NewWeighted(turnsAtOnce)}, nil
 }
 
 func clientOptions(host config.DockerHost) ([]client.Opt, error) {
@@ -54,6 +58,16 @@ func clientOptions(host config.DockerHost) ([]client.Opt, error) {
 		return []client.Opt{client.WithTLSClientConfigFromEnv(), client.WithHost(url), client.WithVersionFromEnv()}, nil
 	}
 	return []client.Opt{client.WithHost(url)}, nil
+}
+
+// InTurn queues work that can wait. An engine that is asked for hundreds of containers at once is slow
+// at everything, for minutes.
+func (e *Engine) InTurn(ctx context.Context, work func() error) error {
+	if err := e.turns.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer e.turns.Release(1)
+	return work()
 }
 
 // Close drops idle connections.

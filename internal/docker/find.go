@@ -16,14 +16,17 @@ import (
 func (e *Engine) Baseline(ctx context.Context, s config.Service) ([]Container, error) {
 	filter := filters.NewArgs()
 	for _, name := range s.Containers {
-		filter.Add("name", "^/?"+regexp.QuoteMeta(name)+"("+retiredMark+".*)?$")
+		// The engine compiles the pattern anew for each container, which takes twice as long if it starts with ^.
+		filter.Add("name", regexp.QuoteMeta(name)+"("+retiredMark+"|$)")
 	}
 	if len(s.Containers) == 0 {
 		filter.Add("label", ComposeProject+"="+s.Compose.Project)
 		filter.Add("label", ComposeService+"="+s.Compose.Service)
 	}
 	found, err := e.list(ctx, filter)
-	return slices.DeleteFunc(found, func(c Container) bool { return len(s.Containers) == 0 && !c.Composed() }), err
+	return slices.DeleteFunc(found, func(c Container) bool {
+		return !slices.Contains(s.Containers, c.OwnName()) && (len(s.Containers) > 0 || !c.Composed())
+	}), err
 }
 
 // Canaries returns the containers that some release of a service started as canaries.

@@ -1,6 +1,7 @@
 package temporal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,7 @@ import (
 )
 
 // TaskTimeout is how long a crash inside a workflow task holds a release up.
-const TaskTimeout = 2 * time.Second
+const TaskTimeout = 3 * time.Second
 
 // summaryLength keeps a summary under the server's 400 bytes, even if every character is escaped.
 const summaryLength = 90
@@ -61,6 +62,21 @@ func (c *Client) Running(ctx context.Context, workflowID, runID string) (bool, e
 	}
 	status := described.GetWorkflowExecutionInfo().GetStatus()
 	return status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING || status == enums.WORKFLOW_EXECUTION_STATUS_PAUSED, err
+}
+
+// RetryActivitiesOf fails the attempts in one run that a dead worker had begun, so that they are retried now.
+func (c *Client) RetryActivitiesOf(ctx context.Context, worker, workflowID, runID string) error {
+	described, err := c.DescribeWorkflowExecution(ctx, workflowID, runID)
+	for _, pending := range described.GetPendingActivities() {
+		if pending.GetLastWorkerIdentity() == worker && pending.GetState() != enums.PENDING_ACTIVITY_STATE_SCHEDULED {
+			interrupted := temporal.NewApplicationError("sluiced stopped during this attempt", "Interrupted")
+			err = cmp.Or(err, c.CompleteActivityByID(ctx, c.Namespace, workflowID, runID, pending.GetActivityId(), nil, interrupted))
+		}
+	}
+	if err = explain(err); errors.Is(err, ErrNotRunning) {
+		return nil
+	}
+	return err
 }
 
 func explain(err error) error {

@@ -52,6 +52,8 @@ func dynamicConfig() dynamicconfig.StaticClient {
 		// The defaults suit one shard among hundreds. Here they would add 50 ms to every activity.
 		dynamicconfig.TransferProcessorMaxPollRPS.Key(): 1000,
 		dynamicconfig.TimerProcessorMaxPollRPS.Key():    200,
+		// No timer fires sooner than this. The default of a second allows for clocks that differ between hosts.
+		dynamicconfig.TimerProcessorMaxTimeShift.Key(): 100 * time.Millisecond,
 		// Lists in the UI, and the count query at start-up, share a default of 10 a second.
 		dynamicconfig.FrontendMaxNamespaceVisibilityRPSPerInstance.Key(): 200,
 	}

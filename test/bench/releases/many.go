@@ -3,16 +3,13 @@ package main
 import (
 	"database/sql"
 	"fmt"
-	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"time"
 
+	"github.com/prometheus/procfs"
 	_ "modernc.org/sqlite" // the driver
 
 	"sluice/internal/release"
-	"sluice/internal/server/api"
 	"sluice/test/harness"
 )
 
@@ -66,6 +63,10 @@ func many(t harness.T, n, ledger int) {
 
 	v2, v3 := s.Image("v2"), s.Image("v3")
 	took := repeat(1, func() { awaitAll(startAll(v2, "brief"), release.Ended, release.Promoted) })[0]
+	process, err := procfs.NewProc(s.Sluiced.PID())
+	harness.Must(t, err)
+	stat, err := process.Stat()
+	harness.Must(t, err)
 	ids := startAll(v3, "")
 	awaitAll(ids, release.Baking, "")
 	var stopped timings
@@ -77,28 +78,19 @@ func many(t harness.T, n, ledger int) {
 	for _, load := range loads {
 		sent += load.StopWhole().Sent
 	}
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Sluiced.PID()))
+	status, err := process.NewStatus()
 	harness.Must(t, err)
-	var peak int
-	_, err = fmt.Sscan(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), &peak)
-	harness.Must(t, err)
-	fmt.Print("\n| Services at once | All promoted in | Peak memory of sluiced | Abort, median | Abort, p99 | Failed requests |\n|---:|---:|---:|---:|---:|---:|\n")
-	fmt.Printf("| %d | %s | %d MB | %s | %s | 0 of %d |\n", n, took.Round(time.Second/10), peak*1024/1e6, stopped.quantile(0.5), stopped.quantile(0.99), sent)
+	fmt.Print("\n| Services at once | All promoted in | CPU of sluiced for each | Peak memory of sluiced | Abort, median | Abort, p99 | Failed requests |\n|---:|---:|---:|---:|---:|---:|---:|\n")
+	fmt.Printf("| %d | %s | %.2fs | %d MB | %s | %s | 0 of %d |\n", n, took.Round(time.Second/10), stat.CPUTime()/float64(n),
+		status.VmHWM/1e6, stopped.quantile(0.5), stopped.quantile(0.99), sent)
 
 	if ledger > 0 {
 		s.Sluiced.Stop()
 		fill(t, filepath.Join(s.DataDir, "ledger.db"), ids[0], ledger)
-		for i := n; i < largeSetUp; i++ {
-			s.Run(name(i), s.Name+":v1")
-		}
 		configure(s, largeSetUp)
 		s.WriteConfig()
 		s.Sluiced.Start()
-		harness.Eventually(t, func() error {
-			services, err := s.API().Services(t.Context())
-			return harness.Unless(err == nil && !slices.ContainsFunc(services, func(s api.Service) bool { return s.Live.Name == "" }), "not all are adopted: %v", err)
-		})
-		reads(t, s, name(0), fmt.Sprintf("%d services, %d releases", largeSetUp, ledger))
+		reads(t, s, name(0), fmt.Sprintf("%d services, %d of them running, and %d releases", largeSetUp, n, ledger))
 	}
 }
 
@@ -114,6 +106,7 @@ func fill(t harness.T, file, id string, releases int) {
 			started_at - i * 900000000, ended_at - i * 900000000, progress, preview FROM n, releases WHERE id = $1`, id, releases, largeSetUp)
 	harness.Must(t, err)
 	_, err = db.ExecContext(t.Context(), `
+		INSERT INTO services (name, live, past) SELECT DISTINCT service, live, past FROM releases, services WHERE name = 's0' AND service NOT IN (SELECT name FROM services);
 		INSERT INTO blocks SELECT service, id, json_set(canary, '$.name', id), reason, id, 'guard', ended_at FROM releases WHERE id LIKE 'old%' AND rowid % 20 = 0;
 		INSERT INTO firings SELECT id, 'errors', 'rollback', service, id, ended_at, json_extract(progress, '$.gates[0]'), 0 FROM releases WHERE id IN (SELECT name FROM blocks)`)
 	harness.Must(t, err)
