@@ -13,21 +13,18 @@ import (
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/cli/cli/connhelper"
 	"github.com/docker/docker/client"
-	"golang.org/x/sync/semaphore"
 
 	"sluice/internal/config"
 )
-
-const turnsAtOnce = 4
 
 // Engine is one Docker host.
 type Engine struct {
 	Name string
 	Host config.DockerHost
 
-	api     *client.Client
-	address atomic.Pointer[config.Address]
-	turns   *semaphore.Weighted
+	api               *client.Client
+	address           atomic.Pointer[config.Address]
+	changes, launches queue
 }
 
 // Connect makes a client for a host. It does not call it.
@@ -40,7 +37,7 @@ func Connect(name string, host config.DockerHost) (*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("docker host %s: %w", name, err)
 	}
-	return &Engine{Name: name, Host: host, api: api, turns: semaphore.NewWeighted(turnsAtOnce)}, nil
+	return &Engine{Name: name, Host: host, api: api, changes: make(queue, changesAtOnce), launches: make(queue, launchesAtOnce)}, nil
 }
 
 func clientOptions(host config.DockerHost) ([]client.Opt, error) {
@@ -58,16 +55,6 @@ func clientOptions(host config.DockerHost) ([]client.Opt, error) {
 		return []client.Opt{client.WithTLSClientConfigFromEnv(), client.WithHost(url), client.WithVersionFromEnv()}, nil
 	}
 	return []client.Opt{client.WithHost(url)}, nil
-}
-
-// InTurn queues work that can wait. An engine that is asked for hundreds of containers at once is slow
-// at everything, for minutes.
-func (e *Engine) InTurn(ctx context.Context, work func() error) error {
-	if err := e.turns.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer e.turns.Release(1)
-	return work()
 }
 
 // Close drops idle connections.

@@ -52,12 +52,16 @@ func (c Container) Clone(ctx context.Context, change Change) (Container, error) 
 
 // Start runs the container. One that is running is left alone.
 func (c Container) Start(ctx context.Context) error {
-	return c.Engine.explain("starting container "+c.Name(), c.Engine.api.ContainerStart(ctx, c.ID(), container.StartOptions{}))
+	return c.Engine.explain("starting container "+c.Name(), c.Engine.changes.do(ctx, longestTurn, func() error {
+		return c.Engine.api.ContainerStart(ctx, c.ID(), container.StartOptions{})
+	}))
 }
 
 // Stop signals the container, and kills it after its own stop timeout.
 func (c Container) Stop(ctx context.Context) error {
-	return c.Engine.explain("stopping container "+c.Name(), ignoreMissing(c.Engine.api.ContainerStop(ctx, c.ID(), container.StopOptions{})))
+	return c.Engine.explain("stopping container "+c.Name(), c.Engine.changes.do(ctx, stopTurn, func() error {
+		return ignoreMissing(c.Engine.api.ContainerStop(ctx, c.ID(), container.StopOptions{}))
+	}))
 }
 
 // Retire frees the container's name for a replacement.

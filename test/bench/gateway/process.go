@@ -9,8 +9,9 @@ import (
 	"os/exec"
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 const token = "bench"
@@ -68,26 +69,22 @@ func (p *process) stop() {
 
 // cpu is the user and system time that the process has used.
 func (p *process) cpu() (time.Duration, error) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.cmd.Process.Pid))
-	if err != nil {
-		return 0, err
-	}
-	var user, system int64 // in hundredths of a second
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')'):]))
-	_, err = fmt.Sscan(fields[12]+" "+fields[13], &user, &system)
-	return time.Duration(user+system) * 10 * time.Millisecond, err
+	stat, err := p.stat()
+	return time.Duration(stat.CPUTime() * float64(time.Second)), err
 }
-
-var residentPattern = regexp.MustCompile(`VmRSS:\s*(\d+) kB`)
 
 // megabytes is the resident memory of the process.
 func (p *process) megabytes() (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+	stat, err := p.stat()
+	return float64(stat.ResidentMemory()) / 1e6, err
+}
+
+func (p *process) stat() (procfs.ProcStat, error) {
+	running, err := procfs.NewProc(p.cmd.Process.Pid)
 	if err != nil {
-		return 0, err
+		return procfs.ProcStat{}, err
 	}
-	kilobytes, err := number(residentPattern, status)
-	return kilobytes * 1024 / 1e6, err
+	return running.Stat()
 }
 
 func number(pattern *regexp.Regexp, text []byte) (float64, error) {
