@@ -51,7 +51,7 @@ demo: programs
 
 lint: $(TOOLS)/golangci-lint $(TOOLS)/workflowcheck
 	go vet -tags=$(TAGS) ./...
-	golangci-lint run --build-tags=$(TAGS)
+	GOGC=400 golangci-lint run --build-tags=$(TAGS)
 	workflowcheck -test=false ./workflows
 
 test: programs

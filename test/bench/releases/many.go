@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"database/sql"
 	"fmt"
 	"path/filepath"
@@ -35,7 +36,9 @@ func many(t harness.T, n, ledger int) {
 	var loads []*harness.Load
 	for i := range n {
 		harness.Eventually(t, func() error {
-			return harness.Unless(s.Get("/", "Host", name(i)).Status == 200, "%s is not served", name(i))
+			// Until the service is registered, the harness's own answers for every host.
+			reply := s.Get("/", "Host", name(i))
+			return harness.Unless(reply.Status == 200 && reply.Header.Get("Server") == "stellaops/"+name(i)+"/v1", "%s is not served", name(i))
 		})
 		loads = append(loads, harness.StartLoad(t, s.URL, 1, "Host", name(i)))
 	}
@@ -74,15 +77,17 @@ func many(t harness.T, n, ledger int) {
 		stopped = append(stopped, timeAbort(t, s, id, "v3", name(i)))
 	}
 	awaitAll(ids, release.Ended, release.RolledBack)
-	sent := 0
+	var total harness.Tally
 	for _, load := range loads {
-		sent += load.StopWhole().Sent
+		tally := load.Stop()
+		total.Sent, total.Failed, total.FirstFailure = total.Sent+tally.Sent, total.Failed+tally.Failed, cmp.Or(total.FirstFailure, tally.FirstFailure)
 	}
 	status, err := process.NewStatus()
 	harness.Must(t, err)
 	fmt.Print("\n| Services at once | All promoted in | CPU of sluiced for each | Peak memory of sluiced | Abort, median | Abort, p99 | Failed requests |\n|---:|---:|---:|---:|---:|---:|---:|\n")
-	fmt.Printf("| %d | %s | %.2fs | %d MB | %s | %s | 0 of %d |\n", n, took.Round(time.Second/10), stat.CPUTime()/float64(n),
-		status.VmHWM/1e6, stopped.quantile(0.5), stopped.quantile(0.99), sent)
+	fmt.Printf("| %d | %s | %.2fs | %d MB | %s | %s | %d of %d |\n", n, took.Round(time.Second/10), stat.CPUTime()/float64(n),
+		status.VmHWM/1e6, stopped.quantile(0.5), stopped.quantile(0.99), total.Failed, total.Sent)
+	harness.Must(t, harness.Unless(total.Failed == 0, "the first to fail was %s", total.FirstFailure))
 
 	if ledger > 0 {
 		s.Sluiced.Stop()
