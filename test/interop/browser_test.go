@@ -12,9 +12,12 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -29,7 +32,11 @@ var screenshots = flag.String("screenshots", "", "a `directory` for pictures of 
 type browser struct {
 	t   *testing.T
 	ctx context.Context
+	// interrupted is set when Chromium drops a request, as it does whenever any container's interface comes or goes.
+	interrupted *atomic.Bool
 }
+
+const networkChanged = "ERR_NETWORK_CHANGED"
 
 // openBrowser starts a Chromium that can resolve no name, and so reaches only the test's own servers.
 func openBrowser(t *testing.T) browser {
@@ -40,23 +47,45 @@ func openBrowser(t *testing.T) browser {
 	ctx, stop = chromedp.NewContext(ctx, chromedp.WithErrorf(func(string, ...any) {})) // it reports each event that it does not know
 	t.Cleanup(stop)
 	require.NoError(t, chromedp.Run(ctx))
-	return browser{t, ctx}
+	b := browser{t, ctx, new(atomic.Bool)}
+	chromedp.ListenTarget(ctx, func(event any) {
+		if failed, ok := event.(*network.EventLoadingFailed); ok && strings.Contains(failed.ErrorText, networkChanged) {
+			b.interrupted.Store(true)
+		}
+	})
+	return b
 }
 
 func (b browser) do(actions ...chromedp.Action) {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, harness.Patience)
 	defer cancel()
-	require.NoError(b.t, chromedp.Run(ctx, actions...))
+	err := chromedp.Run(ctx, actions...)
+	for err != nil && strings.Contains(err.Error(), networkChanged) {
+		err = chromedp.Run(ctx, actions...)
+	}
+	require.NoError(b.t, err)
 }
 
-func (b browser) awaitText(want string) {
+// await waits until a script's result holds some texts, and reloads a page whose loading was interrupted.
+func (b browser) await(script string, texts ...string) {
 	b.t.Helper()
+	defer b.interrupted.Store(false)
 	harness.Eventually(b.t, func() error {
-		var text string
-		err := chromedp.Run(b.ctx, chromedp.Evaluate("document.body.innerText", &text))
-		return harness.Unless(strings.Contains(text, want), "the page lacks %q (%v):\n%s", want, err, text)
+		var found string
+		err := chromedp.Run(b.ctx, chromedp.Evaluate(script, &found))
+		whole := !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(found, text) })
+		if !whole && b.interrupted.Swap(false) {
+			b.t.Log("reloading after", networkChanged)
+			b.do(chromedp.Reload())
+		}
+		return harness.Unless(whole, "the page lacks %q (%v):\n%s", texts, err, found)
 	})
+}
+
+func (b browser) awaitText(texts ...string) {
+	b.t.Helper()
+	b.await("document.body.innerText", texts...)
 }
 
 // click presses the last visible element that matches a selector and holds some text.
@@ -109,11 +138,7 @@ func TestChromiumAbortsAReleaseFromTheTemporalUI(t *testing.T) {
 	b.do(chromedp.Navigate(r.URL))
 	b.click("main a", "workflow")
 	b.awaitText("Current Details")
-	harness.Eventually(t, func() error {
-		var frames string
-		err := chromedp.Run(b.ctx, chromedp.Evaluate(`[...document.querySelectorAll("iframe")].map((f) => f.contentDocument?.body?.innerText).join()`, &frames))
-		return cmp.Or(err, harness.Unless(strings.Contains(frames, "release of app") && strings.Contains(frames, "baking"), "the summary and details read %q", frames))
-	})
+	b.await(`[...document.querySelectorAll("iframe")].map((f) => f.contentDocument?.body?.innerText).join()`, "release of app", "baking")
 	b.picture("temporal-details")
 	b.click("button", "More Actions")
 	b.click("[role=menuitem]", "Send a Signal")
@@ -151,9 +176,7 @@ func TestTheReleasePageUpdatesAndShowsMarkupAsText(t *testing.T) {
 	require.NoError(t, os.WriteFile(saved, []byte(s.Do("status", r.ID, "--html")), 0o600))
 	for _, visit := range []chromedp.Action{chromedp.Tasks{}, chromedp.Navigate("file://" + saved)} {
 		b.do(visit)
-		for _, text := range []string{"rolled-back", markup, "last log lines", "<b>logged</b>"} {
-			b.awaitText(text)
-		}
+		b.awaitText("rolled-back", markup, "last log lines", "<b>logged</b>")
 		var injected, plots int
 		var font string
 		b.do(chromedp.Evaluate(`document.querySelectorAll("main img, main b").length`, &injected),
