@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -41,7 +43,8 @@ func say(out io.Writer, format string, args ...any) {
 
 // table prints rows in aligned columns under a header.
 func (a *app) table(header []string, rows [][]string) {
-	w := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
+	out := bufio.NewWriter(a.out) // tabwriter writes each cell by itself
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, strings.Join(header, "\t"))
 	for _, row := range rows {
 		cells := make([]string, len(row))
@@ -50,7 +53,7 @@ func (a *app) table(header []string, rows [][]string) {
 		}
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
-	_ = w.Flush() // as with every print, a closed stdout is the reader's choice
+	_ = errors.Join(w.Flush(), out.Flush()) // as with every print, a closed stdout is the reader's choice
 }
 
 // printFindings lists checks, and exits with code if one found a problem.

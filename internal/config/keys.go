@@ -8,14 +8,20 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/agnivade/levenshtein"
 
 	"sluice/internal/secret"
 )
 
-// fields maps a struct's keys to its fields, through squashed ones.
+var fieldCache sync.Map
+
+// fields maps a struct's keys to its fields, through squashed ones. The result is shared.
 func fields(t reflect.Type) map[string]reflect.StructField {
+	if cached, ok := fieldCache.Load(t); ok {
+		return cached.(map[string]reflect.StructField)
+	}
 	found := map[string]reflect.StructField{}
 	for field := range t.Fields() {
 		switch key, option, _ := strings.Cut(field.Tag.Get("koanf"), ","); {
@@ -25,6 +31,7 @@ func fields(t reflect.Type) map[string]reflect.StructField {
 			found[key] = field
 		}
 	}
+	fieldCache.Store(t, found)
 	return found
 }
 

@@ -35,10 +35,10 @@ func Load(path string) (*Config, error) {
 	return cfg, err
 }
 
-func load(path string) (*Config, error) {
+func load(path string, sections ...string) (*Config, error) {
 	k := koanf.New(delimiter)
 	if path != "" {
-		if err := k.Load(yamlFile(path), nil); err != nil {
+		if err := k.Load(yamlFile{path, sections}, nil); err != nil {
 			return nil, err
 		}
 	}
@@ -91,10 +91,13 @@ func asTyped(_, to reflect.Kind, value any) (any, error) {
 }
 
 // yamlFile is a koanf provider that keeps every scalar as it was typed, so that version 1.10 is not 1.1.
-type yamlFile string
+type yamlFile struct {
+	path     string
+	sections []string
+}
 
 func (f yamlFile) ReadBytes() ([]byte, error) {
-	file, err := os.Open(string(f))
+	file, err := os.Open(f.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.New("no such file. Name another with --config, or write one with: sluiced init")
 	} else if err != nil {
@@ -113,11 +116,11 @@ func (f yamlFile) Read() (map[string]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	tree, err := parse(content)
+	tree, err := parse(content, f.sections)
 	if err != nil {
 		return nil, err
 	}
-	dir, err := filepath.Abs(filepath.Dir(string(f)))
+	dir, err := filepath.Abs(filepath.Dir(f.path))
 	if err != nil {
 		return nil, err
 	}

@@ -106,7 +106,7 @@ func aliasBomb() string {
 	for name := 'b'; name < 'l'; name++ {
 		lines = append(lines, "x-"+string(name)+": &"+string(name)+" ["+strings.Repeat("*"+string(name-1)+", ", 9)+"]")
 	}
-	return strings.Join(lines, "\n")
+	return strings.Join(append(lines, "services: *k"), "\n")
 }
 
 func TestVariablesOverrideTheFile(t *testing.T) {
@@ -117,6 +117,17 @@ func TestVariablesOverrideTheFile(t *testing.T) {
 	cfg, err := load(t, t.TempDir(), clean)
 	require.NoError(t, err)
 	assert.Equal(t, []string{":9", "/srv/sluice", "127.0.0.1:8090"}, []string{cfg.Gateway.AdminListen, cfg.DataDir, cfg.API.Listen})
+}
+
+func TestTheCLIFindsSluicedDespiteAMistakeInAService(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("SLUICE_CONFIG", filepath.Join(dir, "sluice.yaml"))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "sluiced.url"), []byte("https://127.0.0.1:9"), 0o600))
+	_, err := load(t, dir, "x-base: &base {data_dir: .}\n<<: *base\napi: {tls: {cert_file: api.pem}}\nservices: {shop: {prot: 80}}")
+	require.ErrorContains(t, err, "prot")
+	local, err := config.Local()
+	require.NoError(t, err)
+	assert.Equal(t, []string{"https://127.0.0.1:9", filepath.Join(dir, "sluiced.token"), filepath.Join(dir, "api.pem")}, []string{local.URL, local.Token.File, local.TLS.CAFile})
 }
 
 func TestCallersMayChooseOnlyPlansAsStrongAsTheServices(t *testing.T) {

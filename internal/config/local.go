@@ -76,7 +76,8 @@ func Local() (Endpoint, error) {
 	if !exists(path) {
 		path = ""
 	}
-	cfg, err := load(path)
+	// A half-made edit to a service must not keep an operator from aborting.
+	cfg, err := load(path, "data_dir", "api")
 	if err != nil {
 		return Endpoint{}, under(path, err)
 	}

@@ -5,20 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// noBreakSpace finds one before a line's quotes or comment. It looks like a space, but YAML takes it for a letter.
-var noBreakSpace = regexp.MustCompile(`(?m)^[^#"'\n]*\x{a0}`)
-
-// parse reads one YAML document, with every scalar left as text.
-func parse(content []byte) (map[string]any, error) {
-	if at := noBreakSpace.FindIndex(content); at != nil {
-		return nil, fmt.Errorf("line %d has a no-break space, as text pasted from a web page may. Retype it as a plain space, or quote the value",
-			1+bytes.Count(content[:at[1]], []byte("\n")))
+// parse reads one YAML document, with every scalar left as text. If sections are named, it reads only those.
+func parse(content []byte, sections []string) (map[string]any, error) {
+	for i, line := range bytes.Split(content, []byte("\n")) {
+		// A no-break space looks like a space, but outside quotes and comments YAML takes it for a letter.
+		if before, _, found := bytes.Cut(line, []byte("\u00a0")); found && !bytes.ContainsAny(before, `#"'`) {
+			return nil, fmt.Errorf("line %d has a no-break space, as text pasted from a web page may. Retype it as a plain space, or quote the value", i+1)
+		}
 	}
 	tree := map[string]any{}
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
@@ -38,13 +37,19 @@ func parse(content []byte) (map[string]any, error) {
 			return nil, fmt.Errorf("line %d: a second YAML document starts here; remove the --- before it", root.Line)
 		}
 		keepAsText(&document)
-		if err := document.Decode(&tree); err != nil {
+		var nodes map[string]yaml.Node
+		if err := document.Decode(&nodes); err != nil {
 			return nil, err
 		}
-		for key := range tree {
-			if strings.HasPrefix(key, "x-") { // a home for anchors, as in Compose files
-				delete(tree, key)
+		wanted := yaml.Node{Kind: yaml.MappingNode}
+		for key, node := range nodes {
+			// Keys that start with x- are a home for anchors, as in Compose files.
+			if !strings.HasPrefix(key, "x-") && (sections == nil || slices.Contains(sections, key)) {
+				wanted.Content = append(wanted.Content, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: key}, &node)
 			}
+		}
+		if err := wanted.Decode(&tree); err != nil {
+			return nil, err
 		}
 	}
 }

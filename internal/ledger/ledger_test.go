@@ -57,7 +57,7 @@ func testLife(t *testing.T, open func() *ledger.Ledger) {
 	require.Len(t, history, 1)
 	assert.Equal(t, "first", history[0].Reason)
 	assert.Equal(t, r.Request, history[0].Request)
-	latest, err := l.Latest(ctx)
+	latest, err := l.LastEnded(ctx)
 	require.NoError(t, err)
 	assert.Equal(t, history, latest)
 	events, err := l.Events(ctx, r.ID, 1)

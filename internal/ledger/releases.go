@@ -15,6 +15,8 @@ import (
 const selectReleases = `SELECT id, service, workflow_id, run_id, request, phase, outcome, reason, baseline, canary, plan,
 	step, percent, started_at, ended_at, progress, canary_log, replaced FROM releases `
 
+var selectBriefReleases = strings.NewReplacer("plan", "'{}'", "progress", "'{}'", "canary_log", "''").Replace(selectReleases)
+
 func releaseColumns(r *release.Release) []any {
 	return []any{
 		&r.ID, &r.Service, &r.WorkflowID, &r.RunID, asJSON(&r.Request), &r.Phase, &r.Outcome, &r.Reason,
@@ -96,10 +98,10 @@ func (l *Ledger) Current(ctx context.Context, service string) (release.Release, 
 	return r, nil
 }
 
-// Latest lists each service's newest release.
-func (l *Ledger) Latest(ctx context.Context) ([]release.Release, error) {
-	return all(ctx, l.reads, releaseColumns, selectReleases+`WHERE id IN
-		(SELECT (SELECT id FROM releases WHERE service = services.name ORDER BY started_at DESC LIMIT 1) FROM services)`)
+// LastEnded lists each service's newest ended release, without its plan, progress and log, which are most of its size.
+func (l *Ledger) LastEnded(ctx context.Context) ([]release.Release, error) {
+	return all(ctx, l.reads, releaseColumns, selectBriefReleases+`WHERE id IN
+		(SELECT (SELECT id FROM releases WHERE service = services.name AND ended_at > 0 ORDER BY started_at DESC LIMIT 1) FROM services)`)
 }
 
 // Resolve stores what preflight has settled. Later activities trust only this, not their input.

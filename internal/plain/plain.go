@@ -11,8 +11,11 @@ import (
 // spaces, and other control characters are spelled out.
 func Line(text string) string {
 	var line strings.Builder
+	line.Grow(len(text))
 	for _, r := range text {
 		switch {
+		case r >= ' ' && r <= '~':
+			line.WriteByte(byte(r))
 		case unicode.IsSpace(r):
 			line.WriteByte(' ')
 		case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r):

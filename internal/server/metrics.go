@@ -11,7 +11,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"sluice/internal/buildinfo"
-	"sluice/internal/release"
 )
 
 // metrics exports sluiced's own series. They need no token, so they name no version, image or person.
@@ -74,9 +73,9 @@ func (l ledgerCollector) Collect(out chan<- prometheus.Metric) {
 			emit(openReleases, count, labels[:]...)
 		}
 	}
-	latest, latestErr := l.Ledger.Latest(ctx)
+	latest, latestErr := l.Ledger.LastEnded(ctx)
 	for _, r := range latest {
-		if r.Phase == release.Ended && configured(r.Service) {
+		if configured(r.Service) {
 			emit(lastRelease, float64(r.EndedAt.Unix()), r.Service, string(r.Outcome))
 		}
 	}

@@ -13,7 +13,7 @@ import (
 func (s *server) services(c call) ([]api.Service, error) {
 	ctx := c.Context()
 	recorded, recordedErr := s.Ledger.Services(ctx)
-	latest, latestErr := s.Ledger.Latest(ctx)
+	latest, latestErr := s.Ledger.LastEnded(ctx)
 	unfinished, unfinishedErr := s.Ledger.Unfinished(ctx, "")
 	blocks, blocksErr := s.Ledger.BlockCounts(ctx)
 	if err := errors.Join(recordedErr, latestErr, unfinishedErr, blocksErr); err != nil {
