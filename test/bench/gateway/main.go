@@ -49,7 +49,7 @@ type options struct {
 func main() {
 	o := options{rows: regexp.MustCompile(""), proxies: regexp.MustCompile("")}
 	flag.DurationVar(&o.duration, "duration", 2*time.Second, "length of each measurement, in whole seconds")
-	flag.IntVar(&o.rounds, "rounds", 3, "measurements of each cell; the median is reported")
+	flag.IntVar(&o.rounds, "rounds", 5, "measurements of each cell; the median is reported")
 	flag.IntVar(&o.idle, "idle", 10000, "idle connections for the memory figure; 0 skips it")
 	flag.TextVar(o.rows, "rows", o.rows, "run only the rows that match this regular expression")
 	flag.TextVar(o.proxies, "proxies", o.proxies, "run only the proxies that match this regular expression")
