@@ -126,7 +126,7 @@ func (e *examination) checkGateways(ctx context.Context, fit []docker.Container)
 		e.reached("baseline", fmt.Errorf("the gateway has no baseline of %s to compare with: %s. Check port, health_path and address, or run: sluice rollback %[1]s", p.Name, why))
 		return
 	}
-	if e.reached("metrics", gateways.CheckSeries(ctx)) {
+	if e.reached("metrics", gateways.CheckSeries(ctx, p.Name)) {
 		e.pass("baseline", "%s runs %s; containers ready: %d", p.Name, p.State.Live.Name, len(fit))
 	}
 }

@@ -82,10 +82,10 @@ func (f *Fleet) Traffic(ctx context.Context, service string) (rate, errorRate fl
 	return rate, errorRate, err
 }
 
-// CheckSeries reports each gateway that lacks one of the series that dashboards and alerts rely on.
-func (f *Fleet) CheckSeries(ctx context.Context) error {
+// CheckSeries reports each gateway that lacks one of a service's series that dashboards and alerts rely on.
+func (f *Fleet) CheckSeries(ctx context.Context, service string) error {
 	return f.each(func(g *api.Client) error {
-		exposition, err := g.Metrics(ctx)
+		exposition, err := g.Metrics(ctx, service)
 		if err != nil {
 			return err
 		}

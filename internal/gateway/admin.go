@@ -20,7 +20,7 @@ const (
 // Admin returns the handler for the admin listener.
 func (g *Gateway) Admin() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", g.metricsHandler())
+	mux.HandleFunc("GET /metrics", g.serveMetrics)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 
 	const service, instance, guard = "/services/{service}", "/services/{service}/instances/{id}", "/services/{service}/guard"

@@ -318,7 +318,7 @@ func (r *rig) call(method, path, body string, headers ...string) answer {
 // series returns the values of the samples whose lines hold all the parts.
 func (r *rig) series(name string, parts ...string) (values []string) {
 	r.Helper()
-	text, err := r.admin.Metrics(r.ctx)
+	text, err := r.admin.Metrics(r.ctx, "")
 	r.ok(err)
 lines:
 	for line := range strings.Lines(text) {

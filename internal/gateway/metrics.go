@@ -33,14 +33,22 @@ var (
 	thresholdDesc = describe("sluice_gate_threshold", "The evidence at which a gate fails.", "gate")
 )
 
-func (g *Gateway) metricsHandler() http.Handler {
+// serveMetrics exports every series or, which is far cheaper in a large gateway, only one service's.
+func (g *Gateway) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{g})
-	prometheus.WrapRegistererWithPrefix("sluice_gateway_", registry).MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	if name := r.URL.Query().Get("service"); name == "" {
+		registry.MustRegister(collector{g, g.all()})
+		prometheus.WrapRegistererWithPrefix("sluice_gateway_", registry).MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	} else if s, err := g.find(name); err == nil {
+		registry.MustRegister(collector{g, []*service{s}})
+	}
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 }
 
-type collector struct{ gateway *Gateway }
+type collector struct {
+	gateway  *Gateway
+	services []*service
+}
 
 // Describe sends nothing, which tells the registry that the series come and go.
 func (collector) Describe(chan<- *prometheus.Desc) {}
@@ -48,7 +56,7 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 // Collect implements prometheus.Collector.
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	scrape{metrics, ""}.counter(unroutedDesc, c.gateway.unrouted.Load(), "no-service")
-	for _, s := range c.gateway.all() {
+	for _, s := range c.services {
 		out, v := scrape{metrics, s.name}, s.view.Load()
 		out.counter(unroutedDesc, s.traffic.noInstance.Load(), "no-instance")
 		out.counter(unroutedDesc, s.traffic.noVersion.Load(), "no-version")

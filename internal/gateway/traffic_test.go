@@ -363,6 +363,17 @@ func TestSeriesExistBeforeTrafficAndOutcomeLabelsAreBounded(t *testing.T) {
 	assert.InDelta(t, 1, status.ErrorRate, 0.02)
 }
 
+func TestAScrapeCanBeLimitedToOneService(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, api.Service{})
+	r.ok(r.admin.PutService(r.ctx, "blog", api.Service{Hosts: []string{"blog.test"}}))
+	for service, want := range map[string][2]bool{"": {true, true}, "shop": {true, false}, "blog": {false, true}, "unknown": {false, false}} {
+		text, err := r.admin.Metrics(r.ctx, service)
+		r.ok(err)
+		assert.Equal(t, want, [2]bool{strings.Contains(text, `service="shop"`), strings.Contains(text, `service="blog"`)}, service)
+	}
+}
+
 // It is not parallel, so that it has the allocator to itself.
 func TestChoosingAndRecordingASuccessAllocateNothing(t *testing.T) {
 	r := newRig(t, api.Service{Hosts: []string{"*.example.com"}, Paths: []string{"/api"}, Affinity: api.Affinity{Cookie: true, Header: "X-User"}})

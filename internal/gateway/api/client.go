@@ -134,9 +134,9 @@ func (c *Client) guardVerb(ctx context.Context, service, verb string, epoch int6
 	return call[GuardStatus](ctx, c, http.MethodPost, servicePath(service)+"/guard/"+verb, &Epoch{epoch}, 0)
 }
 
-// Metrics returns the gateway's Prometheus exposition.
-func (c *Client) Metrics(ctx context.Context) (string, error) {
-	body, err := c.exchange(ctx, http.MethodGet, "/metrics", nil, 0)
+// Metrics returns the gateway's Prometheus exposition for a service, or for all if it is "".
+func (c *Client) Metrics(ctx context.Context, service string) (string, error) {
+	body, err := c.exchange(ctx, http.MethodGet, "/metrics?service="+url.QueryEscape(service), nil, 0)
 	return string(body), err
 }
 

@@ -13,13 +13,16 @@ import (
 
 func main() {
 	services := flag.Int("services", 0, "release this many services at once, in place of timing one")
-	ledger := flag.Int("ledger", 0, "with -services, then time the reads with this many releases in the ledger and 500 services")
+	ledger := flag.Int("ledger", 0, "time the reads with this many releases in the ledger and 500 services")
 	aborts := flag.Int("aborts", 100, "how many aborts of one service to time")
 	flag.Parse()
 	harness.Main(func(t harness.T) {
-		if *services > 0 {
-			many(t, *services, *ledger)
-		} else {
+		switch {
+		case *services > 0:
+			many(t, *services)
+		case *ledger > 0:
+			large(t, *ledger)
+		default:
 			one(t, *aborts)
 		}
 	})

@@ -2,44 +2,39 @@ package main
 
 import (
 	"cmp"
-	"database/sql"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"github.com/prometheus/procfs"
-	_ "modernc.org/sqlite" // the driver
 
 	"sluice/internal/release"
 	"sluice/test/harness"
 )
 
-const largeSetUp = 500
-
 func name(i int) string { return fmt.Sprint("s", i) }
 
-// configure adds services to the harness's own, each with one container.
-func configure(s *harness.Stack, n int) {
-	s.Options.Top = ""
-	for i := range n {
-		s.Options.Top += fmt.Sprintf("  %s: {hosts: %[1]s, container: %[2]s-%[1]s, port: 8080, health_path: /healthz, plan: test, allowed_plans: brief, gates: %[3]s}\n", name(i), s.Name, gates)
-	}
-}
-
-func many(t harness.T, n, ledger int) {
+// withServices adds services to the harness's own, each with one container, and waits until all are served.
+func withServices(t harness.T, n int) *harness.Stack {
 	s := harness.Prepare(t, harness.Options{Plan: plans, Gates: gates})
 	for i := range n {
 		s.Run(name(i), s.Name+":v1")
+		s.Options.Top += fmt.Sprintf("  %s: {hosts: %[1]s, container: %[2]s-%[1]s, port: 8080, health_path: /healthz, plan: test, allowed_plans: brief, gates: %[3]s}\n", name(i), s.Name, gates)
 	}
-	configure(s, n)
 	s.Up()
-	var loads []*harness.Load
 	for i := range n {
 		harness.Eventually(t, func() error {
 			// Until the service is registered, the harness's own answers for every host.
 			reply := s.Get("/", "Host", name(i))
 			return harness.Unless(reply.Status == 200 && reply.Header.Get("Server") == "stellaops/"+name(i)+"/v1", "%s is not served", name(i))
 		})
+	}
+	return s
+}
+
+func many(t harness.T, n int) {
+	s := withServices(t, n)
+	var loads []*harness.Load
+	for i := range n {
 		loads = append(loads, harness.StartLoad(t, s.URL, 1, "Host", name(i)))
 	}
 	startAll := func(image, plan string) (ids []string) {
@@ -88,31 +83,4 @@ func many(t harness.T, n, ledger int) {
 	fmt.Printf("| %d | %s | %.2fs | %d MB | %s | %s | %d of %d |\n", n, took.Round(time.Second/10), stat.CPUTime()/float64(n),
 		status.VmHWM/1e6, stopped.quantile(0.5), stopped.quantile(0.99), total.Failed, total.Sent)
 	harness.Must(t, harness.Unless(total.Failed == 0, "the first to fail was %s", total.FirstFailure))
-
-	if ledger > 0 {
-		s.Sluiced.Stop()
-		fill(t, filepath.Join(s.DataDir, "ledger.db"), ids[0], ledger)
-		configure(s, largeSetUp)
-		s.WriteConfig()
-		s.Sluiced.Start()
-		reads(t, s, name(0), fmt.Sprintf("%d services, %d of them running, and %d releases", largeSetUp, n, ledger))
-	}
-}
-
-// fill copies a real release into the past, one every quarter of an hour, with a firing and a block for each twentieth.
-func fill(t harness.T, file, id string, releases int) {
-	db, err := sql.Open("sqlite", file)
-	harness.Must(t, err)
-	defer db.Close()
-	_, err = db.ExecContext(t.Context(), `
-		WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $2)
-		INSERT INTO releases (id, service, workflow_id, run_id, request, phase, outcome, reason, baseline, canary, plan, step, started_at, ended_at, progress, preview)
-		SELECT 'old' || i, 's' || (i / 20 % $3), workflow_id, run_id, request, phase, outcome, reason, baseline, canary, plan, step,
-			started_at - i * 900000000, ended_at - i * 900000000, progress, preview FROM n, releases WHERE id = $1`, id, releases, largeSetUp)
-	harness.Must(t, err)
-	_, err = db.ExecContext(t.Context(), `
-		INSERT INTO services (name, live, past) SELECT DISTINCT service, live, past FROM releases, services WHERE name = 's0' AND service NOT IN (SELECT name FROM services);
-		INSERT INTO blocks SELECT service, id, json_set(canary, '$.name', id), reason, id, 'guard', ended_at FROM releases WHERE id LIKE 'old%' AND rowid % 20 = 0;
-		INSERT INTO firings SELECT id, 'errors', 'rollback', service, id, ended_at, json_extract(progress, '$.gates[0]'), 0 FROM releases WHERE id IN (SELECT name FROM blocks)`)
-	harness.Must(t, err)
 }

@@ -23,7 +23,7 @@ func reads(t harness.T, s *harness.Stack, service, title string) {
 		}
 		repeat(runs, func() {
 			result := s.Sluice(args...)
-			harness.Must(t, harness.Unless(result.Code == 0 || verb == "doctor", "sluice %s: %s", verb, result.Output()))
+			harness.Must(t, harness.Unless(result.Code == 0, "sluice %s: %s", verb, result.Output()))
 		}).print("`sluice " + verb + "`")
 	}
 	n := 0
