@@ -95,7 +95,8 @@ bench-releases: programs
 
 bench-scale: programs
 	go run ./test/bench/releases -services=20
-	go run ./test/bench/releases -services=200 -ledger=100000
+	go run ./test/bench/releases -services=200
+	go run ./test/bench/releases -ledger=100000
 
 clean:
 	rm -rf bin dist .tools
