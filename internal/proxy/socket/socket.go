@@ -7,7 +7,9 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -25,6 +27,8 @@ type Conn struct {
 	out direction
 	// buffered is set when the last read was into a large buffer.
 	buffered bool
+	// wrote is set from a Write until the next read.
+	wrote atomic.Bool
 	// ask is the callback for Ask, bound once like those of the directions.
 	ask func(fd uintptr) bool
 }
@@ -64,6 +68,10 @@ func (c *Conn) Read(p []byte) (int, error) {
 	if watching && !c.in.deadline.doze(Patience) {
 		return 0, os.ErrDeadlineExceeded
 	}
+	// The peer cannot have replied yet. Other work goes first, so that under load the call is more likely to find something.
+	if c.wrote.Swap(false) {
+		runtime.Gosched()
+	}
 	c.in.buffer, c.in.done, c.in.errno = p, 0, nil
 	err := c.raw.Read(c.in.callback)
 	for c.in.deadline.early(err) {
@@ -93,6 +101,7 @@ func (c *Conn) Write(p []byte) (int, error) {
 	c.out.busy.Lock()
 	defer c.out.busy.Unlock()
 	c.out.buffer, c.out.done, c.out.errno = p, 0, nil
+	c.wrote.Store(true)
 	return c.writeRest()
 }
 
