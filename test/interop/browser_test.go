@@ -137,8 +137,9 @@ func TestChromiumAbortsAReleaseFromTheTemporalUI(t *testing.T) {
 
 	b.do(chromedp.Navigate(r.URL))
 	b.click("main a", "workflow")
-	b.awaitText("Current Details")
+	// The frames load last. An earlier wait that succeeded would forget that they were interrupted.
 	b.await(`[...document.querySelectorAll("iframe")].map((f) => f.contentDocument?.body?.innerText).join()`, "release of app", "baking")
+	b.awaitText("Current Details")
 	b.picture("temporal-details")
 	b.click("button", "More Actions")
 	b.click("[role=menuitem]", "Send a Signal")
