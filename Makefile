@@ -15,6 +15,8 @@ TAGS   := interop,faults,scale,install
 export CGO_ENABLED := 0
 export SLUICE_TEST_BIN := $(CURDIR)/bin
 export PATH := $(TOOLS):$(PATH)
+# Cached findings hold absolute paths, so a cache shared with another checkout reports that one's files.
+export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
 .PHONY: build programs install images dist demo lint tools clean histories \
 	test test-race test-interop test-faults test-scale test-install \
