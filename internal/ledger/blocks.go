@@ -71,17 +71,3 @@ func (l *Ledger) Blocks(ctx context.Context, service string) ([]release.Block, e
 	}
 	return all(ctx, l.reads, columns, query+`WHERE service = $1 ORDER BY at DESC`, text(service))
 }
-
-// BlockCounts returns how many versions each service has blocked.
-func (l *Ledger) BlockCounts(ctx context.Context) (map[string]int, error) {
-	type row struct {
-		service string
-		blocks  int
-	}
-	rows, err := all(ctx, l.reads, func(r *row) []any { return []any{&r.service, &r.blocks} }, `SELECT service, COUNT(*) FROM blocks GROUP BY service`)
-	counts := map[string]int{}
-	for _, r := range rows {
-		counts[r.service] = r.blocks
-	}
-	return counts, err
-}

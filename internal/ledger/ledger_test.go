@@ -57,9 +57,14 @@ func testLife(t *testing.T, open func() *ledger.Ledger) {
 	require.Len(t, history, 1)
 	assert.Equal(t, "first", history[0].Reason)
 	assert.Equal(t, r.Request, history[0].Request)
-	latest, err := l.LastEnded(ctx)
+	_, err = l.Open(ctx, "workflow", "elsewhere", release.Request{Service: "other"})
 	require.NoError(t, err)
-	assert.Equal(t, history, latest)
+	shop := ledger.Summary{Last: &history[0]}
+	for filter, want := range map[string]map[string]ledger.Summary{"": {"shop": shop, "other": {}}, "shop": {"shop": shop}, "unknown": {}} {
+		overview, err := l.Overview(ctx, filter)
+		require.NoError(t, err)
+		assert.Equal(t, want, overview)
+	}
 	events, err := l.Events(ctx, r.ID, 1)
 	require.NoError(t, err)
 	require.Len(t, events, 3)
@@ -130,9 +135,9 @@ func testBlocks(t *testing.T, open func() *ledger.Ledger) {
 	require.Len(t, blocks, 2)
 	assert.True(t, blocks[0].Matches(version("v9")))
 
-	counts, err := l.BlockCounts(ctx)
+	overview, err := l.Overview(ctx, "shop")
 	require.NoError(t, err)
-	assert.Equal(t, map[string]int{"shop": 2}, counts)
+	assert.Equal(t, 2, overview["shop"].Blocks)
 
 	unblock := ledger.Unblocking{Service: "shop", Version: "v2", Actor: "ops", FalseAlarm: true}
 	require.NoError(t, l.Unblock(ctx, unblock))

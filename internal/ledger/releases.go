@@ -12,17 +12,20 @@ import (
 	"sluice/internal/release"
 )
 
-const selectReleases = `SELECT id, service, workflow_id, run_id, request, phase, outcome, reason, baseline, canary, plan,
-	step, percent, started_at, ended_at, progress, canary_log, replaced FROM releases `
+const (
+	briefFields    = `id, service, workflow_id, run_id, request, phase, outcome, reason, baseline, canary, step, percent, started_at, ended_at, replaced`
+	selectReleases = `SELECT ` + briefFields + `, plan, progress, canary_log FROM releases `
+)
 
-var selectBriefReleases = strings.NewReplacer("plan", "'{}'", "progress", "'{}'", "canary_log", "''").Replace(selectReleases)
-
-func releaseColumns(r *release.Release) []any {
+func briefColumns(r *release.Release) []any {
 	return []any{
 		&r.ID, &r.Service, &r.WorkflowID, &r.RunID, asJSON(&r.Request), &r.Phase, &r.Outcome, &r.Reason,
-		asJSON(&r.Baseline), asJSON(&r.Canary), asJSON(&r.Plan), &r.Step, &r.Percent,
-		timeColumn{&r.StartedAt}, timeColumn{&r.EndedAt}, asJSON(&r.Progress), &r.CanaryLog, &r.Replaced,
+		asJSON(&r.Baseline), asJSON(&r.Canary), &r.Step, &r.Percent, timeColumn{&r.StartedAt}, timeColumn{&r.EndedAt}, &r.Replaced,
 	}
+}
+
+func releaseColumns(r *release.Release) []any {
+	return append(briefColumns(r), asJSON(&r.Plan), asJSON(&r.Progress), &r.CanaryLog)
 }
 
 // Open records the release that a workflow run carries out, unless it is recorded already.
@@ -96,12 +99,6 @@ func (l *Ledger) Current(ctx context.Context, service string) (release.Release, 
 		return r, fmt.Errorf("running release of %.60q: %w", service, err)
 	}
 	return r, nil
-}
-
-// LastEnded lists each service's newest ended release, without its plan, progress and log, which are most of its size.
-func (l *Ledger) LastEnded(ctx context.Context) ([]release.Release, error) {
-	return all(ctx, l.reads, releaseColumns, selectBriefReleases+`WHERE id IN
-		(SELECT (SELECT id FROM releases WHERE service = services.name AND ended_at > 0 ORDER BY started_at DESC LIMIT 1) FROM services)`)
 }
 
 // Resolve stores what preflight has settled. Later activities trust only this, not their input.

@@ -73,18 +73,15 @@ func (l ledgerCollector) Collect(out chan<- prometheus.Metric) {
 			emit(openReleases, count, labels[:]...)
 		}
 	}
-	latest, latestErr := l.Ledger.LastEnded(ctx)
-	for _, r := range latest {
-		if configured(r.Service) {
-			emit(lastRelease, float64(r.EndedAt.Unix()), r.Service, string(r.Outcome))
+	summaries, summariesErr := l.Ledger.Overview(ctx, "")
+	for service, summary := range summaries {
+		if !configured(service) {
+			continue
 		}
-	}
-	blocks, blocksErr := l.Ledger.BlockCounts(ctx)
-	services, servicesErr := l.Ledger.Services(ctx)
-	for _, service := range services {
-		if configured(service.Name) {
-			emit(blocked, float64(blocks[service.Name]), service.Name)
-			emit(drifted, truth(service.Drift != ""), service.Name)
+		emit(blocked, float64(summary.Blocks), service)
+		emit(drifted, truth(summary.Drift != ""), service)
+		if r := summary.Last; r != nil {
+			emit(lastRelease, float64(r.EndedAt.Unix()), service, string(r.Outcome))
 		}
 	}
 	for _, sink := range l.Ledger.Sinks {
@@ -92,7 +89,7 @@ func (l ledgerCollector) Collect(out chan<- prometheus.Metric) {
 			emit(backlog, float64(waiting), sink)
 		}
 	}
-	emit(ledgerUp, truth(errors.Join(unfinishedErr, latestErr, blocksErr, servicesErr) == nil))
+	emit(ledgerUp, truth(errors.Join(unfinishedErr, summariesErr) == nil))
 }
 
 func truth(b bool) float64 {

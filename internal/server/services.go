@@ -1,42 +1,15 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
-	"slices"
 
-	"sluice/internal/ledger"
 	"sluice/internal/release"
 	"sluice/internal/server/api"
 )
 
-func (s *server) services(c call) ([]api.Service, error) {
-	ctx := c.Context()
-	recorded, recordedErr := s.Ledger.Services(ctx)
-	latest, latestErr := s.Ledger.LastEnded(ctx)
-	unfinished, unfinishedErr := s.Ledger.Unfinished(ctx, "")
-	blocks, blocksErr := s.Ledger.BlockCounts(ctx)
-	if err := errors.Join(recordedErr, latestErr, unfinishedErr, blocksErr); err != nil {
-		return nil, err
-	}
-	records := map[string]ledger.Service{}
-	for _, record := range recorded {
-		records[record.Name] = record
-	}
-	// The release that holds the service matters most, then a queued one, then the last.
-	shown := map[string]*release.Release{}
-	for _, r := range slices.Concat(latest, unfinished) {
-		if before := shown[r.Service]; before == nil || before.ID != records[r.Service].Holder {
-			r.CanaryLog = ""
-			shown[r.Service] = &r
-		}
-	}
-	services := []api.Service{}
-	for _, name := range s.visible(c) {
-		services = append(services, api.Service{Name: name, Live: records[name].Live, Drift: records[name].Drift, Release: shown[name], Blocks: blocks[name]})
-	}
-	return services, nil
-}
+func (s *server) services(c call) ([]api.Service, error) { return s.overview(c, "", s.visible(c)) }
 
 // summary is the overview's row for the service in the path.
 func (s *server) summary(c call) (api.Service, error) {
@@ -44,12 +17,35 @@ func (s *server) summary(c call) (api.Service, error) {
 	if err := s.known(c, name, http.StatusNotFound); err != nil {
 		return api.Service{}, err
 	}
-	c.caller.Services = []string{name}
-	services, err := s.services(c)
-	if len(services) == 0 {
+	services, err := s.overview(c, name, []string{name})
+	if err != nil {
 		return api.Service{}, err
 	}
 	return services[0], nil
+}
+
+// overview has a row for each name. The filter, if set, is the only service that is read.
+func (s *server) overview(c call, filter string, names []string) ([]api.Service, error) {
+	// In this order, a release that ends between the reads is in both, not in neither.
+	unfinished, unfinishedErr := s.Ledger.Unfinished(c.Context(), filter)
+	summaries, summariesErr := s.Ledger.Overview(c.Context(), filter)
+	if err := errors.Join(unfinishedErr, summariesErr); err != nil {
+		return nil, err
+	}
+	// The release that holds the service matters most, then a queued one, then the last.
+	open := map[string]*release.Release{}
+	for _, r := range unfinished {
+		if before := open[r.Service]; before == nil || before.ID != summaries[r.Service].Holder {
+			r.CanaryLog = ""
+			open[r.Service] = &r
+		}
+	}
+	services := make([]api.Service, len(names))
+	for i, name := range names {
+		summary := summaries[name]
+		services[i] = api.Service{Name: name, Live: summary.Live, Drift: summary.Drift, Release: cmp.Or(open[name], summary.Last), Blocks: summary.Blocks}
+	}
+	return services, nil
 }
 
 func (s *server) service(c call) (detail api.ServiceDetail, err error) {
