@@ -37,7 +37,13 @@ func (a *Activities) Doctor(ctx context.Context) []release.Finding {
 	group := &errgroup.Group{}
 	group.SetLimit(parallelism)
 	for i, name := range names {
-		group.Go(func() error { found[i] = a.diagnose(ctx, name); return nil })
+		group.Go(func() error {
+			// A problem is confirmed by a fresh look, which may also mend it.
+			if found[i] = a.diagnose(ctx, name, a.Roster.Recall); slices.ContainsFunc(found[i], func(f release.Finding) bool { return f.Severity == release.Problem }) {
+				found[i] = a.diagnose(ctx, name, a.Roster.Sync)
+			}
+			return nil
+		})
 	}
 	_ = group.Wait() // none returns an error
 	// A host or gateway that is down is one finding, not one for each service.
@@ -49,14 +55,14 @@ func (a *Activities) Doctor(ctx context.Context) []release.Finding {
 	return c.findings
 }
 
-func (a *Activities) diagnose(ctx context.Context, name string) []release.Finding {
+func (a *Activities) diagnose(ctx context.Context, name string, look surveyor) []release.Finding {
 	s := a.Config.Services[name]
 	if s.Singleton {
 		return nil
 	}
 	e := &examination{a: a, req: release.Request{Service: name}}
 	e.checkPermission(s)
-	if e.checkService(ctx, name) {
+	if e.checkService(ctx, look) {
 		e.checkQueries(ctx, s, "canary")
 		if e.checkEvidence(); e.pool.State.Drift != "" {
 			e.warn("drift", "%s", e.pool.State.Drift)

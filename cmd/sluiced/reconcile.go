@@ -22,6 +22,8 @@ const (
 	reconcilerID   = "sluice-reconciler"
 	reconcileEvery = 5 * time.Minute
 	orphanPoll     = 3 * time.Second
+	// orphanRate keeps hundreds of open releases from taxing Temporal, which is asked about each.
+	orphanRate = 100 * time.Millisecond
 )
 
 // reconcile keeps the reconciler's schedule in place, and runs it early when a release is newly orphaned,
@@ -43,10 +45,11 @@ func reconcile(ctx context.Context, a *activities.Activities) {
 		if err == nil {
 			known = orphans
 		}
+		open, _ := a.Ledger.Unfinished(ctx, "") // without an answer, the usual pause will do
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(orphanPoll):
+		case <-time.After(max(orphanPoll, orphanRate*time.Duration(len(open)))):
 		}
 	}
 }

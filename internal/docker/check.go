@@ -13,7 +13,7 @@ import (
 // RunCheck runs a command in a new container of an image, with no network, mounts or variables, and
 // returns an error unless it succeeds. Checks that owner left behind in a crash are removed first.
 func (e *Engine) RunCheck(ctx context.Context, owner, imageID string, command []string) (err error) {
-	left, err := e.list(ctx, filters.NewArgs(filters.Arg("label", LabelRelease+"="+owner), filters.Arg("label", LabelRole+"="+string(check))))
+	left, err := e.list(ctx, filters.Arg("label", LabelRelease+"="+owner), filters.Arg("label", LabelRole+"="+string(check)))
 	for _, c := range left {
 		err = errors.Join(err, c.Discard(ctx))
 	}

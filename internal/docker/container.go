@@ -63,8 +63,10 @@ func (c Container) ID() string { return c.info.ID }
 func (c Container) Name() string { return strings.TrimPrefix(c.info.Name, "/") }
 
 // OwnName is the name that the container had before it was retired.
-func (c Container) OwnName() string {
-	name, _, _ := strings.Cut(c.Name(), retiredMark)
+func (c Container) OwnName() string { return ownName(c.info.Name) }
+
+func ownName(name string) string {
+	name, _, _ = strings.Cut(strings.TrimPrefix(name, "/"), retiredMark)
 	return name
 }
 

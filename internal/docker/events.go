@@ -2,7 +2,6 @@ package docker
 
 import (
 	"context"
-	"strings"
 
 	"github.com/docker/docker/api/types/events"
 	"github.com/docker/docker/api/types/filters"
@@ -29,8 +28,7 @@ func (e *Engine) Follow(ctx context.Context, changed func(Event)) error {
 		case err := <-failed:
 			return e.explain("following events", err)
 		case message := <-messages:
-			name, _, _ := strings.Cut(message.Actor.Attributes["name"], retiredMark)
-			changed(Event{name, message.Actor.Attributes})
+			changed(Event{ownName(message.Actor.Attributes["name"]), message.Actor.Attributes})
 		}
 	}
 }

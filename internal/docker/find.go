@@ -12,38 +12,53 @@ import (
 	"sluice/internal/config"
 )
 
+// nameTail is how much of a name the engine is asked to match. It compiles the pattern anew for each
+// of its containers, so a whole name takes three times as long.
+const nameTail = 6
+
 // Baseline returns the containers that a service's configuration names, stopped and retired ones too.
 func (e *Engine) Baseline(ctx context.Context, s config.Service) ([]Container, error) {
-	filter := filters.NewArgs()
-	for _, name := range s.Containers {
-		// The engine compiles the pattern anew for each container, which takes twice as long if it starts with ^.
-		filter.Add("name", regexp.QuoteMeta(name)+"("+retiredMark+"|$)")
-	}
 	if len(s.Containers) == 0 {
-		filter.Add("label", ComposeProject+"="+s.Compose.Project)
-		filter.Add("label", ComposeService+"="+s.Compose.Service)
+		found, err := e.list(ctx, filters.Arg("label", ComposeProject+"="+s.Compose.Project), filters.Arg("label", ComposeService+"="+s.Compose.Service))
+		return slices.DeleteFunc(found, func(c Container) bool { return !c.Composed() }), err
 	}
-	found, err := e.list(ctx, filter)
-	return slices.DeleteFunc(found, func(c Container) bool {
-		return !slices.Contains(s.Containers, c.OwnName()) && (len(s.Containers) > 0 || !c.Composed())
-	}), err
+	var tails []filters.KeyValuePair
+	for _, name := range s.Containers {
+		tails = append(tails, filters.Arg("name", regexp.QuoteMeta(name[max(0, len(name)-nameTail):])))
+	}
+	named := func(name string) bool { return slices.Contains(s.Containers, ownName(name)) }
+	summaries, err := e.summaries(ctx, tails)
+	if err != nil {
+		return nil, err
+	}
+	found, err := e.inspectAll(ctx, slices.DeleteFunc(summaries, func(c container.Summary) bool { return !slices.ContainsFunc(c.Names, named) }))
+	return slices.DeleteFunc(found, func(c Container) bool { return !named(c.Name()) }), err
 }
 
 // Canaries returns the containers that some release of a service started as canaries.
 func (e *Engine) Canaries(ctx context.Context, service string) ([]Container, error) {
-	return e.list(ctx, filters.NewArgs(filters.Arg("label", LabelService+"="+service), filters.Arg("label", LabelRole+"="+string(Canary))))
+	return e.list(ctx, filters.Arg("label", LabelService+"="+service), filters.Arg("label", LabelRole+"="+string(Canary)))
 }
 
 // Running returns every running container.
 func (e *Engine) Running(ctx context.Context) ([]Container, error) {
-	return e.list(ctx, filters.NewArgs(filters.Arg("status", container.StateRunning)))
+	return e.list(ctx, filters.Arg("status", container.StateRunning))
 }
 
-func (e *Engine) list(ctx context.Context, filter filters.Args) (found []Container, err error) {
-	summaries, err := e.api.ContainerList(ctx, container.ListOptions{All: true, Filters: filter})
+func (e *Engine) list(ctx context.Context, filter ...filters.KeyValuePair) ([]Container, error) {
+	summaries, err := e.summaries(ctx, filter)
 	if err != nil {
-		return nil, e.explain("listing containers", err)
+		return nil, err
 	}
+	return e.inspectAll(ctx, summaries)
+}
+
+func (e *Engine) summaries(ctx context.Context, filter []filters.KeyValuePair) ([]container.Summary, error) {
+	summaries, err := e.api.ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(filter...)})
+	return summaries, e.explain("listing containers", err)
+}
+
+func (e *Engine) inspectAll(ctx context.Context, summaries []container.Summary) (found []Container, err error) {
 	for _, summary := range summaries {
 		c, err := e.Inspect(ctx, summary.ID)
 		if ignoreMissing(err) != nil {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -33,7 +34,9 @@ type entry struct {
 	// syncing keeps an older look from being registered after a newer one.
 	syncing sync.Mutex
 	latest  atomic.Pointer[Pool]
-	wake    chan struct{}
+	// sound is the last sync's pool, unless that sync failed or another has begun.
+	sound atomic.Pointer[Pool]
+	wake  chan struct{}
 }
 
 // New makes a roster, and a client for each Docker host.
@@ -118,15 +121,20 @@ func (r *Roster) look(ctx context.Context, p *Pool) (canaries []docker.Container
 
 // Sync surveys a service, adopts what it finds running, and registers it with every gateway.
 // The pool is good even if the error is a gateway's.
-func (r *Roster) Sync(ctx context.Context, name string) (Pool, error) {
+func (r *Roster) Sync(ctx context.Context, name string) (p Pool, err error) {
 	e, known := r.services[name]
 	if !known {
 		return r.Survey(ctx, name)
 	}
 	e.syncing.Lock()
 	defer e.syncing.Unlock()
-	p, err := r.Survey(ctx, name)
-	if err != nil {
+	e.sound.Store(nil)
+	defer func() {
+		if err == nil {
+			e.sound.Store(new(p))
+		}
+	}()
+	if p, err = r.Survey(ctx, name); err != nil {
 		return p, err
 	}
 	e.latest.Store(new(p))
@@ -152,4 +160,24 @@ func (r *Roster) Latest(name string) Pool {
 		}
 	}
 	return Pool{}
+}
+
+// Recall is Sync, but returns the last one's result if nothing suggests a change since. Docker's time
+// to list one service grows with all of its containers, so this is for callers that read every service.
+func (r *Roster) Recall(ctx context.Context, name string) (Pool, error) {
+	if e, known := r.services[name]; known && len(e.wake) == 0 {
+		if p := e.sound.Load(); p != nil && r.stands(ctx, *p) {
+			return *p, nil
+		}
+	}
+	return r.Sync(ctx, name)
+}
+
+// stands reports whether the ledger still agrees with a pool, and its hosts still answer.
+func (r *Roster) stands(ctx context.Context, p Pool) bool {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	state, err := r.ledger.Service(ctx, p.Name)
+	return err == nil && reflect.DeepEqual(state, p.State) &&
+		!slices.ContainsFunc(r.Engines(p.Service), func(e *docker.Engine) bool { return e.Ping(ctx) != nil })
 }

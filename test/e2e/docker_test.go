@@ -153,3 +153,16 @@ func TestAReplacementThatCannotStartLeavesTheCanariesServing(t *testing.T) {
 	load.StopWhole()
 	s.Serves("v1")
 }
+
+func TestAContainerWithASimilarNameIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	s := harness.Prepare(t, harness.Options{})
+	others := []string{s.Run("10", s.Name+":v1"), s.Run("other-"+s.Baseline[0], s.Name+":v1")}
+	s.Up()
+	load := s.Load(100)
+	s.AwaitOutcome(s.Start(s.Image("v2")), release.Promoted)
+	load.StopWhole()
+	for _, other := range others {
+		assert.Equal(t, s.Name+":v1 true", s.Inspect(other, "{{.Config.Image}} {{.State.Running}}"))
+	}
+}

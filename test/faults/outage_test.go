@@ -155,3 +155,16 @@ func TestAFullDiskStopsNoTrafficAndNoAbort(t *testing.T) {
 	assert.Contains(t, s.Do("blocked"), "v2")
 	load.StopWhole()
 }
+
+func TestDoctorSeesAFaultThatFollowsItsLastPass(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, harness.Options{}, embedded)
+	for source, proxy := range map[string]*harness.Proxy{"cannot reach Docker": r.toDocker, "gateway": r.toGateway} {
+		assert.Contains(t, r.Do("doctor"), "app runs v1")
+		proxy.Inject(harness.Refuse)
+		result := r.Sluice("doctor")
+		assert.Equal(t, 1, result.Code)
+		assert.Regexp(t, "problem +infrastructure: .*"+source, result.Output())
+		proxy.Inject(nil)
+	}
+}
