@@ -116,7 +116,11 @@ func (f yamlFile) Read() (map[string]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	tree, err := parse(content, f.sections)
+	read := parse
+	if f.sections != nil {
+		read = parseSections
+	}
+	tree, err := read(content, f.sections)
 	if err != nil {
 		return nil, err
 	}
