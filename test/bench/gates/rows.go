@@ -98,6 +98,7 @@ func tables() []table {
 			newRow("200 rps, 5%; the canary fails 5.5%, the most that is tolerated", 200, 0.05, healthy, breaks(0.055, 0), times(4)),
 			newRow("200 rps, 0.5%; four gateways", 200, 0.005, healthy, gateways(4)),
 			newRow("200 rps, 0.5%; four gateways, and the outright 3 s stalls", 200, 0.005, healthy, gateways(4), stalls(1), times(4)),
+			newRow("20 rps, no other errors; four gateways, and the same stalls", 20, 0, healthy, gateways(4), stalls(1), times(10)),
 		}},
 		{"Regression: harm", true, []row{
 			newRow("200 rps, 0.5% → 100%", 200, 0.005, harmAtMost(10), breaks(1, 0), times(4)),
