@@ -2,37 +2,55 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"sluice/internal/release"
 	"sluice/internal/server/api"
 )
 
+// blockRows keeps the table readable, since blocks pile up for years. Scripts, which read JSON, get all.
+const blockRows = 200
+
 func (a *app) blockedCommand() *cobra.Command {
-	return &cobra.Command{
+	var all bool
+	cmd := &cobra.Command{
 		Use:               "blocked [SERVICE]",
-		Short:             "List the versions that may not be released",
+		Short:             "List the versions that may not be released, newest first",
 		Example:           "  sluice blocked checkout",
 		Args:              takes(0, 1),
 		ValidArgsFunction: a.completeService,
 		RunE: a.connected(func(ctx context.Context, c *api.Client, args []string) error {
-			blocks, err := c.Blocks(ctx, optional(args, 0))
+			limit := blockRows + 1
+			if all || a.json {
+				limit = 0
+			}
+			blocks, err := c.Blocks(ctx, optional(args, 0), limit)
 			if err != nil {
 				return err
 			}
-			return a.print(blocks, func() {
-				if len(blocks) == 0 {
-					a.say("No version is blocked.")
-					return
-				}
-				var rows [][]string
-				for _, b := range blocks {
-					rows = append(rows, []string{b.Service, b.Version.Name, moment(b.At), b.Actor, b.Reason})
-				}
-				a.table([]string{"SERVICE", "VERSION", "SINCE", "BY", "REASON"}, rows)
-			})
+			if limit > 0 && len(blocks) > blockRows {
+				blocks = blocks[:blockRows]
+				defer say(a.errOut, "These are only the newest %d. Add --all for the rest.", blockRows)
+			}
+			return a.print(blocks, func() { a.blockTable(blocks) })
 		}),
 	}
+	cmd.Flags().BoolVar(&all, "all", false, fmt.Sprintf("list more than the newest %d, as --json does", blockRows))
+	return cmd
+}
+
+func (a *app) blockTable(blocks []release.Block) {
+	if len(blocks) == 0 {
+		a.say("No version is blocked.")
+		return
+	}
+	var rows [][]string
+	for _, b := range blocks {
+		rows = append(rows, []string{b.Service, b.Version.Name, moment(b.At), b.Actor, b.Reason})
+	}
+	a.table([]string{"SERVICE", "VERSION", "SINCE", "BY", "REASON"}, rows)
 }
 
 func (a *app) blockCommand() *cobra.Command {

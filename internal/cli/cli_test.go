@@ -2,12 +2,15 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -173,4 +176,30 @@ func TestTheLivePanelFitsTheWindowAndErasesItself(t *testing.T) {
 	screen.Reset()
 	v.clear()
 	assert.Equal(t, "\r\x1b[5A\x1b[J", screen.String())
+}
+
+func TestOnlyTheTableOfBlocksIsCutShortAndItSaysSo(t *testing.T) {
+	stored := blockRows
+	serve(t, func(w http.ResponseWriter, r *http.Request) {
+		limit, err := strconv.Atoi(r.FormValue("limit"))
+		assert.NoError(t, err)
+		answer(w, slices.Repeat([]release.Block{{Service: "checkout"}}, min(stored, cmp.Or(limit, stored))))
+	})
+	listed := func(args ...string) (int, string) {
+		_, stdout, stderr := sluice(t, append([]string{"blocked"}, args...)...)
+		return strings.Count(stdout, "checkout"), stderr
+	}
+	rows, notice := listed()
+	assert.Equal(t, stored, rows)
+	assert.Empty(t, notice)
+
+	stored += 50
+	rows, notice = listed()
+	assert.Equal(t, blockRows, rows)
+	assert.Contains(t, notice, "--all")
+	for _, flag := range []string{"--all", "--json"} {
+		rows, notice = listed(flag)
+		assert.Equal(t, stored, rows)
+		assert.Empty(t, notice)
+	}
 }

@@ -60,14 +60,16 @@ func (l *Ledger) Unblock(ctx context.Context, u Unblocking) error {
 	})
 }
 
-// Blocks lists the blocks of a service, or of all if it is "", newest first.
+// Blocks lists all of a service's blocks, newest first.
 func (l *Ledger) Blocks(ctx context.Context, service string) ([]release.Block, error) {
-	const query = `SELECT service, version, reason, release_id, actor, at FROM blocks `
+	return l.ListBlocks(ctx, Filter{Services: []string{service}})
+}
+
+// ListBlocks lists blocks, newest first.
+func (l *Ledger) ListBlocks(ctx context.Context, f Filter) ([]release.Block, error) {
 	columns := func(b *release.Block) []any {
 		return []any{&b.Service, asJSON(&b.Version), &b.Reason, &b.Release, &b.Actor, timeColumn{&b.At}}
 	}
-	if service == "" {
-		return all(ctx, l.reads, columns, query+`ORDER BY at DESC`)
-	}
-	return all(ctx, l.reads, columns, query+`WHERE service = $1 ORDER BY at DESC`, text(service))
+	clauses, args := f.newestBy("at")
+	return all(ctx, l.reads, columns, `SELECT service, version, reason, release_id, actor, at FROM blocks `+clauses, args...)
 }

@@ -135,6 +135,12 @@ func testBlocks(t *testing.T, open func() *ledger.Ledger) {
 	require.Len(t, blocks, 2)
 	assert.True(t, blocks[0].Matches(version("v9")))
 
+	newest, err := l.ListBlocks(ctx, ledger.Filter{Limit: 1})
+	require.NoError(t, err)
+	assert.Equal(t, blocks[:1], newest)
+	older, err := l.ListBlocks(ctx, ledger.Filter{Before: newest[0].At})
+	require.NoError(t, err)
+	assert.Equal(t, blocks[1:], older)
 	overview, err := l.Overview(ctx, "shop")
 	require.NoError(t, err)
 	assert.Equal(t, 2, overview["shop"].Blocks)

@@ -5,9 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"math"
-	"strings"
-	"time"
 
 	"sluice/internal/release"
 )
@@ -55,32 +52,11 @@ func (l *Ledger) Release(ctx context.Context, id string) (release.Release, error
 	return r, nil
 }
 
-// Filter narrows History.
-type Filter struct {
-	// Services, if any, are the only ones listed.
-	Services []string
-	// Before, if set, continues a listing from the start time of its last release.
-	Before time.Time
-	// Limit is 20 if unset.
-	Limit int
-}
-
-// History lists releases, newest first.
+// History lists releases, newest first: 20, unless the filter has a limit.
 func (l *Ledger) History(ctx context.Context, f Filter) ([]release.Release, error) {
-	args := []any{int64(math.MaxInt64), cmp.Or(f.Limit, 20)}
-	if !f.Before.IsZero() {
-		args[0] = f.Before.UnixMicro()
-	}
-	where := `WHERE started_at < $1`
-	if len(f.Services) > 0 {
-		marks := make([]string, len(f.Services))
-		for i, service := range f.Services {
-			args = append(args, text(service))
-			marks[i] = fmt.Sprintf("$%d", len(args))
-		}
-		where += ` AND service IN (` + strings.Join(marks, ", ") + `)`
-	}
-	return all(ctx, l.reads, releaseColumns, selectReleases+where+` ORDER BY started_at DESC LIMIT $2`, args...)
+	f.Limit = cmp.Or(f.Limit, 20)
+	clauses, args := f.newestBy("started_at")
+	return all(ctx, l.reads, releaseColumns, selectReleases+clauses, args...)
 }
 
 // Unfinished lists the running and queued releases of a service, or of all if it is "", oldest first.

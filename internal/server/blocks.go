@@ -12,12 +12,14 @@ import (
 )
 
 func (s *server) blocks(c call) ([]release.Block, error) {
-	service, err := s.serviceFilter(c)
+	filter, err := s.listing(c, 0)
 	if err != nil {
 		return nil, err
 	}
-	blocks, err := s.Ledger.Blocks(c.Context(), service)
-	return slices.DeleteFunc(blocks, func(b release.Block) bool { return !c.caller.Covers(b.Service) }), err
+	if filter.Limit < 0 {
+		return nil, refuse(http.StatusBadRequest, "the limit must be a number of blocks, or 0 for all")
+	}
+	return s.Ledger.ListBlocks(c.Context(), filter)
 }
 
 func (s *server) blockChange(c call) (service string, change api.BlockChange, err error) {

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -174,6 +175,18 @@ func (s *server) serviceFilter(c call) (string, error) {
 		return "", nil
 	}
 	return service, s.known(c, service, http.StatusNotFound)
+}
+
+// listing reads which part of a listing is wanted, among the services that the caller may see.
+func (s *server) listing(c call, defaultLimit int) (ledger.Filter, error) {
+	service, serviceErr := s.serviceFilter(c)
+	limit, limitErr := parameter(c, "limit", defaultLimit, strconv.Atoi)
+	before, beforeErr := parameter(c, "before", time.Time{}, parseTime)
+	filter := ledger.Filter{Services: c.caller.Services, Before: before, Limit: limit}
+	if service != "" {
+		filter.Services = []string{service}
+	}
+	return filter, errors.Join(serviceErr, limitErr, beforeErr)
 }
 
 // link makes an absolute URL for the caller. Without api.url, the address that they used is the

@@ -81,18 +81,12 @@ func (s *server) awaitEvent(c call, id string, after int64, wait time.Duration) 
 }
 
 func (s *server) history(c call) ([]release.Release, error) {
-	service, serviceErr := s.serviceFilter(c)
-	limit, limitErr := parameter(c, "limit", 20, strconv.Atoi)
-	before, beforeErr := parameter(c, "before", time.Time{}, parseTime)
-	if err := errors.Join(serviceErr, limitErr, beforeErr); err != nil {
+	filter, err := s.listing(c, 20)
+	if err != nil {
 		return nil, err
 	}
-	if limit < 1 || limit > maxHistory {
+	if filter.Limit < 1 || filter.Limit > maxHistory {
 		return nil, refuse(http.StatusBadRequest, "the limit must be from 1 to %d", maxHistory)
-	}
-	filter := ledger.Filter{Services: c.caller.Services, Before: before, Limit: limit}
-	if service != "" {
-		filter.Services = []string{service}
 	}
 	releases, err := s.Ledger.History(c.Context(), filter)
 	for i := range releases {

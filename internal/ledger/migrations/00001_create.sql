@@ -36,7 +36,8 @@ CREATE TABLE releases (
     replaced    TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX releases_by_time ON releases (started_at);
-CREATE INDEX releases_by_service ON releases (service, started_at);
+-- With step in the index, a review counts releases without reading them.
+CREATE INDEX releases_by_service ON releases (service, started_at, step);
 CREATE INDEX releases_open ON releases (service, started_at) WHERE ended_at = 0;
 
 CREATE TABLE events (
@@ -98,6 +99,7 @@ CREATE TABLE blocks (
     at         BIGINT NOT NULL,
     PRIMARY KEY (service, name)
 );
+CREATE INDEX blocks_by_time ON blocks (at);
 
 CREATE TABLE audit (
     service TEXT NOT NULL,

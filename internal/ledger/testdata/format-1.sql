@@ -191,10 +191,11 @@ INSERT INTO "versions" VALUES('app','v1','{"name":"v1","image":"sluice-js25j2:v1
 INSERT INTO "versions" VALUES('app','v2','{"name":"v2","image":"sluice-js25j2:v2","imageId":"sha256:5bb255606652af6d2952c82dc44ff48d432c25173ce01418f6253460eb239b5a"}');
 INSERT INTO "versions" VALUES('app','v3','{"name":"v3","image":"sluice-js25j2:v3","imageId":"sha256:eb04836a1c82a653941fce682e2e544bff8fae9b5280bafcefdb764c5a59b18d"}');
 CREATE INDEX releases_by_time ON releases (started_at);
-CREATE INDEX releases_by_service ON releases (service, started_at);
+CREATE INDEX releases_by_service ON releases (service, started_at, step);
 CREATE INDEX releases_open ON releases (service, started_at) WHERE ended_at = 0;
 CREATE INDEX firings_by_time ON firings (at);
 CREATE INDEX firings_by_service ON firings (service, at);
+CREATE INDEX blocks_by_time ON blocks (at);
 CREATE INDEX audit_by_service ON audit (service, at);
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('goose_db_version',2);

@@ -92,9 +92,10 @@ func (c *Client) Service(ctx context.Context, name string) (ServiceDetail, error
 	return call[ServiceDetail, none](ctx, c, http.MethodGet, servicePath(name), nil, 0)
 }
 
-// Blocks lists blocked versions. An empty service means all.
-func (c *Client) Blocks(ctx context.Context, service string) ([]release.Block, error) {
-	return call[[]release.Block, none](ctx, c, http.MethodGet, "/blocks?service="+url.QueryEscape(service), nil, 0)
+// Blocks lists blocked versions, newest first. An empty service means all, and so does a limit of 0.
+func (c *Client) Blocks(ctx context.Context, service string, limit int) ([]release.Block, error) {
+	query := url.Values{"service": {service}, "limit": {strconv.Itoa(limit)}}
+	return call[[]release.Block, none](ctx, c, http.MethodGet, "/blocks?"+query.Encode(), nil, 0)
 }
 
 // Block keeps a version from being released.

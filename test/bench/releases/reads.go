@@ -15,7 +15,7 @@ func reads(t harness.T, s *harness.Stack, service, title string) {
 	id := history[0].ID
 	heading(title)
 	for _, verb := range []string{
-		"status", "status SERVICE", "status ID --json", "history", "history SERVICE", "blocked", "blocked SERVICE", "review", "login", "doctor", "plan --rate 200 --error-rate 0.5%",
+		"status", "status SERVICE", "status ID --json", "history", "history SERVICE", "blocked", "blocked --all", "blocked SERVICE", "review", "login", "doctor", "plan --rate 200 --error-rate 0.5%",
 	} {
 		args, runs := strings.Fields(strings.NewReplacer("SERVICE", service, "ID", id).Replace(verb)), 20
 		if verb == "doctor" || args[0] == "plan" {
