@@ -34,7 +34,7 @@ func one(t harness.T, aborts int) {
 
 // phases times whole releases, under load, by their timelines.
 func phases(t harness.T, s *harness.Stack, replicas int) {
-	names := []string{"Request to the end of preflight", "Start the first canary", "Canary process started to first traffic", "Move to 100% and commit", "Replace and clean up", "All but the bake"}
+	names := []string{"Request to the end of preflight", "Start the first canary", "Its process started to first traffic", "The step's last canary started to first traffic", "Move to 100% and commit", "Replace and clean up", "All but the bake"}
 	measured := make([]timings, len(names))
 	load := s.Load(100)
 	for run := range max(3, 10/replicas) {
@@ -42,15 +42,19 @@ func phases(t harness.T, s *harness.Stack, replicas int) {
 		began := time.Now()
 		id := s.Start(image, "--plan", "brief")
 		s.Await(id, func(r api.Release) bool { return r.Step > 0 })
-		running, err := time.Parse(time.RFC3339Nano, s.Inspect(harness.Service+"-canary-"+id+"-1", "{{.State.StartedAt}}"))
-		harness.Must(t, err)
+		running := make([]time.Time, release.PoolSize(50, replicas))
+		for i := range running {
+			var err error
+			running[i], err = time.Parse(time.RFC3339Nano, s.Inspect(fmt.Sprintf("%s-canary-%s-%d", harness.Service, id, i+1), "{{.State.StartedAt}}"))
+			harness.Must(t, err)
+		}
 		r := s.AwaitOutcome(id, release.Promoted)
 		at := func(kind release.EventKind) time.Time {
 			return r.Events[slices.IndexFunc(r.Events, func(e release.Event) bool { return e.Kind == kind })].At
 		}
 		cleared, traffic := at(release.EventNote), at(release.EventTraffic)
 		for i, d := range []time.Duration{
-			cleared.Sub(began), at(release.EventCanaryStarted).Sub(cleared), traffic.Sub(running),
+			cleared.Sub(began), at(release.EventCanaryStarted).Sub(cleared), traffic.Sub(running[0]), traffic.Sub(slices.MaxFunc(running, time.Time.Compare)),
 			at(release.EventPromoting).Sub(traffic) - bake, r.EndedAt.Sub(at(release.EventPromoting)), r.EndedAt.Sub(began) - bake,
 		} {
 			measured[i] = append(measured[i], d)
