@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"sluice/internal/release"
+	"sluice/internal/roster"
 )
 
 // Doctor checks the live system, and says what to do about each finding.
@@ -37,13 +38,7 @@ func (a *Activities) Doctor(ctx context.Context) []release.Finding {
 	group := &errgroup.Group{}
 	group.SetLimit(parallelism)
 	for i, name := range names {
-		group.Go(func() error {
-			// A problem is confirmed by a fresh look, which may also mend it.
-			if found[i] = a.diagnose(ctx, name, a.Roster.Recall); slices.ContainsFunc(found[i], func(f release.Finding) bool { return f.Severity == release.Problem }) {
-				found[i] = a.diagnose(ctx, name, a.Roster.Sync)
-			}
-			return nil
-		})
+		group.Go(func() error { found[i] = a.diagnose(ctx, name); return nil })
 	}
 	_ = group.Wait() // none returns an error
 	// A host or gateway that is down is one finding, not one for each service.
@@ -55,14 +50,25 @@ func (a *Activities) Doctor(ctx context.Context) []release.Finding {
 	return c.findings
 }
 
-func (a *Activities) diagnose(ctx context.Context, name string, look surveyor) []release.Finding {
-	s := a.Config.Services[name]
-	if s.Singleton {
+func (a *Activities) diagnose(ctx context.Context, name string) []release.Finding {
+	if a.Config.Services[name].Singleton {
 		return nil
 	}
+	// A problem is confirmed by a fresh look, which may also mend it.
+	if p, ok := a.Roster.Recall(ctx, name); ok {
+		if found := a.diagnosePool(ctx, p, nil); !slices.ContainsFunc(found, func(f release.Finding) bool { return f.Severity == release.Problem }) {
+			return found
+		}
+	}
+	p, err := a.Roster.Sync(ctx, name)
+	return a.diagnosePool(ctx, p, err)
+}
+
+func (a *Activities) diagnosePool(ctx context.Context, p roster.Pool, syncErr error) []release.Finding {
+	name, s := p.Name, p.Service
 	e := &examination{a: a, req: release.Request{Service: name}}
 	e.checkPermission(s)
-	if e.checkService(ctx, look) {
+	if e.checkService(ctx, p, syncErr) {
 		e.checkQueries(ctx, s, "canary")
 		if e.checkEvidence(); e.pool.State.Drift != "" {
 			e.warn("drift", "%s", e.pool.State.Drift)

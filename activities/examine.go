@@ -45,7 +45,8 @@ func (a *Activities) examine(ctx context.Context, owner string, req release.Requ
 	if s.Singleton {
 		return e
 	}
-	if !e.checkService(ctx, a.Roster.Sync) || !permitted || !e.resolve(ctx) || e.unchanged() {
+	p, err := a.Roster.Sync(ctx, req.Service)
+	if !e.checkService(ctx, p, err) || !permitted || !e.resolve(ctx) || e.unchanged() {
 		return e
 	}
 	e.checkRouting(s)
@@ -57,13 +58,10 @@ func (a *Activities) examine(ctx context.Context, owner string, req release.Requ
 	return e
 }
 
-// surveyor is a way to learn of a service's containers.
-type surveyor func(ctx context.Context, service string) (roster.Pool, error)
-
-// checkService looks at what does not depend on the request. It reports whether there is a baseline to start from.
-func (e *examination) checkService(ctx context.Context, look surveyor) bool {
+// checkService takes the result of a sync, and checks what does not depend on the request. It reports
+// whether there is a baseline to start from.
+func (e *examination) checkService(ctx context.Context, p roster.Pool, err error) bool {
 	name := e.req.Service
-	p, err := look(ctx, name)
 	e.pool = p
 	if !e.reached("infrastructure", err) && (len(p.Unseen) > 0 || p.State.Live.Name == "") {
 		return false

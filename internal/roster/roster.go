@@ -162,22 +162,17 @@ func (r *Roster) Latest(name string) Pool {
 	return Pool{}
 }
 
-// Recall is Sync, but returns the last one's result if nothing suggests a change since. Docker's time
+// Recall returns the last sync's pool, if it succeeded and nothing suggests a change since. Docker's time
 // to list one service grows with all of its containers, so this is for callers that read every service.
-func (r *Roster) Recall(ctx context.Context, name string) (Pool, error) {
-	if e, known := r.services[name]; known && len(e.wake) == 0 {
-		if p := e.sound.Load(); p != nil && r.stands(ctx, *p) {
-			return *p, nil
-		}
+func (r *Roster) Recall(ctx context.Context, name string) (p Pool, ok bool) {
+	e := r.services[name]
+	last := e.sound.Load()
+	if last == nil || len(e.wake) > 0 {
+		return p, false
 	}
-	return r.Sync(ctx, name)
-}
-
-// stands reports whether the ledger still agrees with a pool, and its hosts still answer.
-func (r *Roster) stands(ctx context.Context, p Pool) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	state, err := r.ledger.Service(ctx, p.Name)
-	return err == nil && reflect.DeepEqual(state, p.State) &&
-		!slices.ContainsFunc(r.Engines(p.Service), func(e *docker.Engine) bool { return e.Ping(ctx) != nil })
+	state, err := r.ledger.Service(ctx, name)
+	silent := func(engine *docker.Engine) bool { return engine.Ping(ctx) != nil }
+	return *last, err == nil && reflect.DeepEqual(state, last.State) && !slices.ContainsFunc(r.Engines(last.Service), silent)
 }
