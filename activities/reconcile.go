@@ -6,13 +6,22 @@ import (
 	"go.temporal.io/sdk/activity"
 
 	"sluice/internal/release"
+	"sluice/internal/temporal"
 )
 
-// FindOrphans lists the unfinished releases whose workflow run has closed, as when it was terminated or reset.
-func (a *Activities) FindOrphans(ctx context.Context) (orphans []Ref, err error) {
+// FindOrphans lists the unfinished releases that are orphans.
+func (a *Activities) FindOrphans(ctx context.Context) ([]Ref, error) {
 	unfinished, err := a.Ledger.Unfinished(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	return Orphans(ctx, a.Temporal, unfinished)
+}
+
+// Orphans picks the releases whose workflow run has closed, as when it was terminated or reset.
+func Orphans(ctx context.Context, c *temporal.Client, unfinished []release.Release) (orphans []Ref, err error) {
 	for _, r := range unfinished {
-		running, err := a.Temporal.Running(ctx, r.WorkflowID, r.RunID)
+		running, err := c.Running(ctx, r.WorkflowID, r.RunID)
 		if err != nil {
 			return nil, err
 		}
@@ -20,7 +29,7 @@ func (a *Activities) FindOrphans(ctx context.Context) (orphans []Ref, err error)
 			orphans = append(orphans, Ref{r.ID})
 		}
 	}
-	return orphans, err
+	return orphans, nil
 }
 
 // Orphan is a release that the calling run has taken over.

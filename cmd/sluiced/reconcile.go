@@ -37,7 +37,11 @@ func reconcile(ctx context.Context, a *activities.Activities) {
 				slog.Warn("retrying", "error", err)
 			}
 		}
-		orphans, err := a.FindOrphans(ctx)
+		var orphans []activities.Ref
+		open, err := a.Ledger.Unfinished(ctx, "")
+		if err == nil {
+			orphans, err = activities.Orphans(ctx, a.Temporal, open)
+		}
 		if slices.ContainsFunc(orphans, func(r activities.Ref) bool { return !slices.Contains(known, r) }) {
 			err = a.Temporal.ScheduleClient().GetHandle(ctx, reconcilerID).Trigger(ctx, client.ScheduleTriggerOptions{Overlap: enums.SCHEDULE_OVERLAP_POLICY_ALLOW_ALL})
 			scheduled = scheduled && err == nil
@@ -45,7 +49,6 @@ func reconcile(ctx context.Context, a *activities.Activities) {
 		if err == nil {
 			known = orphans
 		}
-		open, _ := a.Ledger.Unfinished(ctx, "") // without an answer, the usual pause will do
 		select {
 		case <-ctx.Done():
 			return
