@@ -56,7 +56,7 @@ func (a *Activities) diagnose(ctx context.Context, name string) []release.Findin
 	}
 	// A problem is confirmed by a fresh look, which may also mend it.
 	if p, ok := a.Roster.Recall(ctx, name); ok {
-		if found := a.diagnosePool(ctx, p, nil); !slices.ContainsFunc(found, func(f release.Finding) bool { return f.Severity == release.Problem }) {
+		if found := a.diagnosePool(ctx, p, nil); !release.HasProblem(found) {
 			return found
 		}
 	}

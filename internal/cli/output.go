@@ -63,10 +63,8 @@ func (a *app) printFindings(findings []release.Finding, code int) error {
 			a.say("%-8s %s: %s", f.Severity, f.Check, f.Message)
 		}
 	})
-	for _, f := range findings {
-		if f.Severity == release.Problem {
-			return exitError{code, err}
-		}
+	if release.HasProblem(findings) {
+		return exitError{code, err}
 	}
 	return err
 }

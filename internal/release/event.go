@@ -1,6 +1,7 @@
 package release
 
 import (
+	"slices"
 	"time"
 
 	"sluice/internal/gate"
@@ -65,4 +66,9 @@ type Finding struct {
 	Check    string   `json:"check"`
 	// Message names the thing, the cause and the way out.
 	Message string `json:"message"`
+}
+
+// HasProblem reports whether any finding is a problem.
+func HasProblem(findings []Finding) bool {
+	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity == Problem })
 }
