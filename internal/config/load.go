@@ -116,11 +116,7 @@ func (f yamlFile) Read() (map[string]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	read := parse
-	if f.sections != nil {
-		read = parseSections
-	}
-	tree, err := read(content, f.sections)
+	tree, err := parseSections(content, f.sections)
 	if err != nil {
 		return nil, err
 	}

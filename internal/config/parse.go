@@ -11,11 +11,13 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// parseSections reads only some top-level keys. The services are most of a file's length and of its edits,
-// so they are left unread, unless the rest refers to an anchor among them.
+// parseSections reads the named top-level keys or, with none named, all. The services are most of a file's
+// length and of its edits, so a partial read skips them, unless the rest refers to an anchor among them.
 func parseSections(content []byte, sections []string) (map[string]any, error) {
-	if tree, err := parse(withoutServices(content), sections); err == nil {
-		return tree, nil
+	if sections != nil {
+		if tree, err := parse(withoutServices(content), sections); err == nil {
+			return tree, nil
+		}
 	}
 	return parse(content, sections)
 }
