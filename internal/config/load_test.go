@@ -124,14 +124,14 @@ func TestTheCLIFindsSluicedDespiteAMistakeInAService(t *testing.T) {
 	t.Setenv("SLUICE_CONFIG", filepath.Join(dir, "sluice.yaml"))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "sluiced.url"), []byte("https://127.0.0.1:9"), 0o600))
 	const rest = "x-base: &base {data_dir: .}\n<<: *base\napi: {tls: {cert_file: api.pem}}\n"
-	for _, content := range []string{
-		rest + "services: {shop: {prot: 80}}",
-		"services:\n  shop:\n\tport: 80\n\n# a comment\n    hosts: [unclosed\n" + rest,
-		"\ufeffservices:\r\n  shop: {hosts: *}\r\n\r\n  web: \"\r\n" + rest,
-		"services:\n  shop: {prot: &file api.pem}\ndata_dir: .\napi: {tls: {cert_file: *file}}",
+	for content, cause := range map[string]string{
+		rest + "services: {shop: {prot: 80}}":                                                   "prot",
+		"services:\n  shop:\n\tport: 80\n\n# a comment\n    hosts: [unclosed\n" + rest:          "yaml: line",
+		"\ufeffservices:\r\n  shop: {hosts: *}\r\n\r\n  web: \"\r\n" + rest:                     "yaml: line",
+		"services:\n  shop: {prot: &file api.pem}\ndata_dir: .\napi: {tls: {cert_file: *file}}": "prot",
 	} {
 		_, err := load(t, dir, content)
-		require.Error(t, err)
+		require.ErrorContains(t, err, cause)
 		local, err := config.Local()
 		require.NoError(t, err, content)
 		assert.Equal(t, []string{"https://127.0.0.1:9", filepath.Join(dir, "sluiced.token"), filepath.Join(dir, "api.pem")}, []string{local.URL, local.Token.File, local.TLS.CAFile})
