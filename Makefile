@@ -106,7 +106,7 @@ clean:
 # Tools are built by exact version, outside the product's go.mod. Those that do little work are not
 # optimised, which nearly halves their build.
 HASTY := -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w'
-tools: $(addprefix $(TOOLS)/,temporal docker-compose-5)
+tools: $(addprefix $(TOOLS)/,temporal docker-compose-5 engine-29/dockerd)
 $(TOOLS)/golangci-lint:
 	GOBIN=$(TOOLS) go install -ldflags='-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 $(TOOLS)/workflowcheck:
@@ -118,3 +118,11 @@ $(TOOLS)/docker-compose-5:
 	mkdir -p $(TOOLS)/compose
 	cd $(TOOLS)/compose && echo 'module compose' > go.mod && go get -tool github.com/docker/compose/v5/cmd@v5.5.0 && \
 		go build $(HASTY) -o $@ github.com/docker/compose/v5/cmd
+# Docker Engine 29, for tests that start an engine of their own. It is kept off the PATH, where it would hide the machine's.
+ENGINE := $(addprefix github.com/moby/moby/v2/cmd/,dockerd docker-proxy)
+CONTAINERD := $(addprefix github.com/containerd/containerd/v2/cmd/,containerd containerd-shim-runc-v2)
+$(TOOLS)/engine-29/dockerd:
+	mkdir -p $(@D)/module
+	cd $(@D)/module && echo 'module engine' > go.mod && \
+		go get -tool $(addsuffix @v2.0.0-beta.18,$(ENGINE)) $(addsuffix @v2.4.3,$(CONTAINERD)) && \
+		go build $(HASTY) -tags='exclude_graphdriver_btrfs no_libnftables no_cri no_btrfs no_devmapper no_zfs no_aufs' -o $(@D)/ tool
