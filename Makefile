@@ -118,11 +118,12 @@ $(TOOLS)/docker-compose-5:
 	mkdir -p $(TOOLS)/compose
 	cd $(TOOLS)/compose && echo 'module compose' > go.mod && go get -tool github.com/docker/compose/v5/cmd@v5.5.0 && \
 		go build $(HASTY) -o $@ github.com/docker/compose/v5/cmd
-# Docker Engine 29, for tests that start an engine of their own. It is kept off the PATH, where it would hide the machine's.
-ENGINE := $(addprefix github.com/moby/moby/v2/cmd/,dockerd docker-proxy)
-CONTAINERD := $(addprefix github.com/containerd/containerd/v2/cmd/,containerd containerd-shim-runc-v2)
-$(TOOLS)/engine-29/dockerd:
-	mkdir -p $(@D)/module
-	cd $(@D)/module && echo 'module engine' > go.mod && \
-		go get -tool $(addsuffix @v2.0.0-beta.18,$(ENGINE)) $(addsuffix @v2.4.3,$(CONTAINERD)) && \
-		go build $(HASTY) -tags='exclude_graphdriver_btrfs no_libnftables no_cri no_btrfs no_devmapper no_zfs no_aufs' -o $(@D)/ tool
+# Docker Engine 29, for tests that start an engine of their own. It is kept off the PATH, where it would hide the
+# machine's. It and containerd need different versions of OpenTelemetry, so each is built from a module of its own.
+ENGINE_TAGS := exclude_graphdriver_btrfs no_libnftables no_cri no_btrfs no_devmapper no_zfs no_aufs
+build-engine-part = mkdir -p $@.module && cd $@.module && echo 'module engine' > go.mod && go get -tool $(1) && \
+	go build $(HASTY) -tags='$(ENGINE_TAGS)' -o $(@D)/ tool
+$(TOOLS)/engine-29/dockerd: | $(TOOLS)/engine-29/containerd
+	$(call build-engine-part,$(patsubst %,github.com/moby/moby/v2/cmd/%@v2.0.0-beta.18,dockerd docker-proxy))
+$(TOOLS)/engine-29/containerd:
+	$(call build-engine-part,$(patsubst %,github.com/containerd/containerd/v2/cmd/%@v2.4.3,containerd containerd-shim-runc-v2))
