@@ -20,7 +20,7 @@ export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
 .PHONY: build programs install images dist demo lint tools clean histories \
 	test test-race test-interop test-faults test-scale test-install \
-	bench bench-gates bench-gateway bench-releases bench-scale
+	bench bench-field bench-gates bench-gateway bench-releases bench-scale
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -64,7 +64,7 @@ test-race:
 	CGO_ENABLED=1 $(GOTEST) -race ./internal/gateway/... ./internal/proxy/... ./internal/routing/...
 
 test-interop: programs $(TOOLS)/temporal $(TOOLS)/docker-compose-5
-	test/packages prometheus prometheus-alertmanager chromium pebble docker-registry docker-compose postgresql
+	test/packages prometheus prometheus-alertmanager chromium pebble docker-registry docker-compose postgresql mmdebstrap
 	$(GOTEST) -tags=interop -parallel=3 $$(grep -rl --include='*_test.go' '^//go:build interop' cmd internal test | xargs -n1 dirname | sort -u | sed 's|^|./|')
 
 test-faults: programs $(TOOLS)/temporal
@@ -83,7 +83,11 @@ histories: programs $(TOOLS)/temporal
 
 # One at a time, even under -j, since each needs the machine to itself.
 bench:
-	$(MAKE) -j1 bench-gates bench-gateway bench-releases bench-scale
+	$(MAKE) -j1 bench-field bench-gates bench-gateway bench-releases bench-scale
+
+# FIELDFLAGS='-stories=cache,leak -repeat=5 -bake=3m' chooses stories, repeats them and shortens the plan.
+bench-field: programs
+	go run ./test/bench/field $(FIELDFLAGS)
 
 bench-gates:
 	go run ./test/bench/gates

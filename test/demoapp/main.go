@@ -1,6 +1,7 @@
 // Command demoapp is a web service whose faults can be set, for the demo and the tests.
 //
 //	demoapp                        serve on :8080, or on $PORT
+//	demoapp shop                   serve the shop of the field stories there, with the traits in $TRAITS
 //	demoapp healthcheck            exit 0 if that server is healthy
 //	demoapp exit N                 exit with status N
 //	demoapp load URL RPS DURATION  send steady GETs and print how many failed
@@ -20,6 +21,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"sluice/test/field/shop"
 )
 
 func main() {
@@ -35,7 +38,9 @@ func run(args []string) error {
 	}
 	switch {
 	case len(args) == 0:
-		return serve(port)
+		return serve(port, (*app).routes)
+	case args[0] == "shop":
+		return serve(port, func(*app) http.Handler { return shop.New(os.Getenv("APP_VERSION"), os.Getenv("TRAITS"), os.Stderr) })
 	case args[0] == "healthcheck":
 		return get(&http.Client{Timeout: 2 * time.Second}, "http://127.0.0.1:"+port+"/healthz")
 	case args[0] == "exit" && len(args) == 2:
@@ -47,10 +52,10 @@ func run(args []string) error {
 	case args[0] == "load" && len(args) == 4:
 		return load(args[1], args[2], args[3])
 	}
-	return errors.New("usage: demoapp [healthcheck | exit N | load URL RPS DURATION]")
+	return errors.New("usage: demoapp [shop | healthcheck | exit N | load URL RPS DURATION]")
 }
 
-func serve(port string) error {
+func serve(port string, routes func(*app) http.Handler) error {
 	app, err := newApp(os.LookupEnv)
 	if err != nil {
 		return err
@@ -62,7 +67,7 @@ func serve(port string) error {
 		return err
 	}
 	log.Printf("demoapp %s listening on %s", app.behaviour.Load().version, listener.Addr())
-	server := &http.Server{Handler: app.routes(), ReadHeaderTimeout: time.Minute}
+	server := &http.Server{Handler: routes(app), ReadHeaderTimeout: time.Minute}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	for {
