@@ -26,6 +26,7 @@ func (g *Gateway) Admin() http.Handler {
 	const service, instance, guard = "/services/{service}", "/services/{service}/instances/{id}", "/services/{service}/guard"
 	read, write := auth.RouterRead, auth.RouterWrite
 	a := admin{g, mux}
+	route(a, "GET", "/condition", read, g.getCondition)
 	route(a, "GET", "/services", read, g.listServices)
 	route(a, "GET", service, read, g.getService)
 	route(a, "PUT", service, write, withBody(func(r request, spec api.Service) (api.ServiceStatus, error) {
@@ -62,6 +63,11 @@ func (g *Gateway) Admin() http.Handler {
 		route(a, "POST", guard+"/"+verb, write, withBody(func(r request, e api.Epoch) (api.GuardStatus, error) { return run(r.service, e.Epoch) }))
 	}
 	return http.NewCrossOriginProtection().Handler(a)
+}
+
+func (g *Gateway) getCondition(request) (c api.Condition, err error) {
+	_, c.UntrustedPeers = g.untrusted.report(&g.settings.Load().front)
+	return c, nil
 }
 
 func (g *Gateway) listServices(r request) ([]api.ServiceStatus, error) {

@@ -35,7 +35,8 @@ func (c *call) FirstByte() {
 // end accounts for the current attempt. Resp is nil if the instance sent none.
 func (c *call) end(resp *http.Response, err error) {
 	now, t := time.Now(), c.target
-	result := guard.Result{ClientGone: errors.Is(err, proxy.ErrClient)}
+	// The gateway's own trouble says as little about an instance as a client that left.
+	result := guard.Result{ClientGone: errors.Is(err, proxy.ErrClient) || errors.Is(err, proxy.ErrOverloaded)}
 	result.Failed = err != nil && !result.ClientGone
 	if resp != nil {
 		result.Status, result.Outcome = resp.StatusCode, outcomeOf(resp)

@@ -31,6 +31,9 @@ type Gateway struct {
 	accessLog accessLog
 	unrouted  atomic.Int64
 	instances atomic.Int64
+	// overloaded counts the requests that were shed.
+	overloaded atomic.Int64
+	untrusted  untrustedPeers
 	// overlapping is set while the process that this one replaced still finishes its requests.
 	overlapping atomic.Bool
 	// boot differs after the host has rebooted.
@@ -72,7 +75,7 @@ func Open(cfg *config.Config) (*Gateway, error) {
 }
 
 func (g *Gateway) start(cfg *config.Config) error {
-	initial, err := newSettings(cfg.Gateway)
+	initial, err := g.newSettings(cfg.Gateway)
 	if err != nil {
 		return err
 	}

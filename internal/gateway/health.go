@@ -3,12 +3,10 @@ package gateway
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -76,19 +74,19 @@ func (s *service) check(ctx context.Context, in *instance, age time.Duration) ti
 	probe, cancel := context.WithTimeout(ctx, spec.HealthTimeout.Or(defaultHealthTimeout))
 	defer cancel()
 	began := time.Now()
-	status, err := upstream.Probe(probe, checkHost(spec), spec.HealthPath)
+	status, err := s.probe(probe, in, upstream, spec)
 	if draining {
 		upstream.Disconnect() // the check's own connection must not hold up a shutdown
 	}
 	if ctx.Err() != nil {
 		return interval
 	}
-	if err == nil && status >= http.StatusBadRequest {
-		err = fmt.Errorf("GET %s answered %d", spec.HealthPath, status)
+	if errors.Is(err, proxy.ErrOverloaded) {
+		return min(interval, failingInterval) // the instance was never asked
 	}
 
 	switch health := s.observe(in, err, status == http.StatusTooManyRequests, time.Since(began)); {
-	case health == api.Starting && age < longStart:
+	case health == api.Starting && age < longStart && !refusesHost(status):
 		return min(interval, startingInterval)
 	case health != api.Healthy && status != http.StatusTooManyRequests:
 		return min(interval, failingInterval)
@@ -97,16 +95,6 @@ func (s *service) check(ctx context.Context, in *instance, age time.Duration) ti
 	default:
 		return interval - rand.N(interval/5) // spreads the checks of many instances
 	}
-}
-
-// checkHost is the Host of a health check, for apps that refuse names they do not know.
-func checkHost(spec api.Service) string {
-	for _, host := range spec.Hosts {
-		if !strings.HasPrefix(host, "*") {
-			return host
-		}
-	}
-	return ""
 }
 
 // refused reports whether nothing listens at an instance's address, as opposed to a fault on our side or a slow peer.
@@ -156,7 +144,9 @@ func (s *service) observe(in *instance, failure error, busy bool, ping time.Dura
 		}
 	}
 
-	changed := in.health != was || in.unconfirmed
+	stalled := in.health == api.Unhealthy && !in.unconfirmed && (errors.Is(failure, proxy.ErrTimeout) || unanswered(failure))
+	changed := in.health != was || in.unconfirmed || stalled != in.stalled
+	in.stalled = stalled
 	if changed && !stored.Draining {
 		slog.Info("instance is "+string(in.health), "service", s.name, "instance", in.id, "version", stored.Version, "detail", detail)
 	}

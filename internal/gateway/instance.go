@@ -29,11 +29,14 @@ type instance struct {
 	expiry  *time.Timer
 
 	// The service's lock covers the rest.
-	upstream    *proxy.Upstream
-	options     proxy.Options
-	health      api.Health
-	detail      string
-	failures    int
+	upstream *proxy.Upstream
+	options  proxy.Options
+	health   api.Health
+	detail   string
+	failures int
+	// stalled is set while the instance is unhealthy only because its checks get no answer in time.
+	stalled     bool
+	redirect    string
 	ping        time.Duration
 	unconfirmed bool
 	renewed     time.Time

@@ -27,6 +27,8 @@ var (
 	errorsDesc    = describe("sluice_request_errors_total", "Requests that an instance failed, as the errors gate defines it.", "variant", "version")
 	outcomesDesc  = describe("sluice_outcomes_total", "Outcomes that the app reported in X-Sluice-Outcome.", "variant", "version", "outcome")
 	unroutedDesc  = describe("sluice_unrouted_requests_total", "Requests for which there was no instance to try.", "reason")
+	untrustedDesc = prometheus.NewDesc("sluice_gateway_untrusted_forwarding_total",
+		"Requests whose forwarding headers were dropped, since their peer is not in trusted_proxies.", nil, nil)
 
 	guardDesc     = describe("sluice_guard_state", "1 for the state that a service's guard is in, 0 for the others.", "state")
 	evidenceDesc  = describe("sluice_gate_evidence", "A gate's evidence against the canary. The gate fails at its threshold.", "gate")
@@ -56,6 +58,9 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 // Collect implements prometheus.Collector.
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	scrape{metrics, ""}.counter(unroutedDesc, c.gateway.unrouted.Load(), "no-service")
+	scrape{metrics, ""}.counter(unroutedDesc, c.gateway.overloaded.Load(), "overload")
+	untrusted, _ := c.gateway.untrusted.report(&c.gateway.settings.Load().front)
+	metrics <- prometheus.MustNewConstMetric(untrustedDesc, prometheus.CounterValue, float64(untrusted))
 	for _, s := range c.services {
 		out, v := scrape{metrics, s.name}, s.view.Load()
 		out.counter(unroutedDesc, s.traffic.noInstance.Load(), "no-instance")

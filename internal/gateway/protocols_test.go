@@ -227,6 +227,7 @@ func TestAProxiedExchangeEqualsADirectOne(t *testing.T) {
 			want, got := s.play(r.T, r.client, direct.URL, received), s.play(r.T, r.client, r.url, received)
 			maps.Copy(want.Header, http.Header{
 				"X-Forwarded-For": {"127.0.0.1"}, "X-Forwarded-Host": {"shop.example.com:8443"}, "X-Forwarded-Proto": {"http"}, variantHeader: {"baseline"},
+				"Cdn-Loop": got.Header["Cdn-Loop"],
 			})
 			want.Reply.header.Set("Server", "stellaops/shop/v1")
 			require.Equal(r, want, got)
@@ -384,9 +385,12 @@ func TestPrivateAndHopByHopHeadersStopAtTheGateway(t *testing.T) {
 		})
 		a := r.get(variantHeader, "canary", "X_Sluice_Variant", "canary", previewHeader, "guess", "Proxy-Authorization", "Basic eA==", "User-Agent", "",
 			"X-Forwarded-For", "192.0.2.1", "X_Forwarded_For", "192.0.2.1", "Forwarded", "for=192.0.2.1", "X-Real-IP", "192.0.2.1", "X-Forwarded-Port", "1", "Host", "shop")
+		got := <-received
+		assert.Regexp(r, `^sluice-\w+; request=\w+$`, got.Get("Cdn-Loop"))
+		got.Del("Cdn-Loop")
 		assert.Equal(r, http.Header{
 			variantHeader: {"baseline"}, "X-Forwarded-For": {"127.0.0.1"}, "X-Forwarded-Host": {"shop"}, "X-Forwarded-Proto": {"http"},
-		}, <-received)
+		}, got)
 		assert.NotRegexp(r, "Sluice|Proxy", fmt.Sprint(a.header, a.trailer))
 		assert.Equal(r, []string{"1"}, r.errors())
 		assert.Equal(r, []string{"1"}, r.series("sluice_outcomes_total", `outcome="render_error"`))

@@ -14,6 +14,7 @@ type record struct {
 	Static    bool                      `json:"static,omitempty"`
 	Instances map[string]instanceRecord `json:"instances"`
 	Overrides routing.Overrides         `json:"overrides"`
+	Checks    checkHabits               `json:"checks,omitzero"`
 
 	// Epoch is the newest seen, and Sequence numbers its newest write of weights.
 	Epoch    int64           `json:"epoch,omitempty"`

@@ -18,6 +18,9 @@ type service struct {
 	// view is all that a request reads.
 	view    atomic.Pointer[view]
 	traffic serviceTraffic
+	// askedHost is a recent request's Host. It is kept only while wantsHost says that the app refuses the checks' own.
+	wantsHost atomic.Bool
+	askedHost atomic.Pointer[string]
 
 	// The gateway's write lock covers these two.
 	addresses      []routing.Address
@@ -26,6 +29,7 @@ type service struct {
 	// mu is never held across a write to disk, so that a slow disk cannot delay a health change.
 	mu        sync.Mutex
 	record    record
+	habits    checkHabits
 	instances map[string]*instance
 	guard     *guard.Guard
 	unwatch   context.CancelFunc
@@ -46,6 +50,7 @@ func (s *service) draft() *draft {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	d := &draft{record: s.record.clone(), service: s, guard: s.guard}
+	d.Checks = s.habits
 	for id, in := range s.instances {
 		stored := d.Instances[id]
 		stored.Health, stored.Unconfirmed, stored.fresh = in.health, in.unconfirmed, false
@@ -58,6 +63,9 @@ func (s *service) install(d *draft) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.record, s.storedRevision = d.record, d.revision
+	if s.view.Load() == nil {
+		s.habits = d.Checks
+	}
 	for id, in := range s.instances {
 		if stored, kept := d.Instances[id]; !kept || stored.fresh {
 			in.stop()

@@ -24,7 +24,7 @@ type settings struct {
 	overrides map[string]routing.Overrides
 }
 
-func newSettings(cfg config.Gateway) (*settings, error) {
+func (g *Gateway) newSettings(cfg config.Gateway) (*settings, error) {
 	trusted, err := cfg.Trusted()
 	if err != nil {
 		return nil, err
@@ -35,7 +35,7 @@ func newSettings(cfg config.Gateway) (*settings, error) {
 	}
 	s := &settings{
 		Gateway: cfg, listeners: cfg.AllListeners(), roots: upstreamTLS.RootCAs, overrides: map[string]routing.Overrides{},
-		front: proxy.Front{Trusted: trusted, Stall: cfg.Limits.StallTimeout.Std()},
+		front: proxy.Front{Trusted: trusted, Untrusted: g.untrusted.count, Stall: cfg.Limits.StallTimeout.Std()},
 	}
 	for key, weight := range cfg.WeightOverrides {
 		service, rest, _ := strings.Cut(key, "/")
@@ -68,7 +68,7 @@ func (s *settings) addresses(spec api.Service) (addresses []routing.Address) {
 
 // Reload applies a configuration whose listeners are the same. After an error the old one stays.
 func (g *Gateway) Reload(cfg *config.Config) error {
-	next, err := newSettings(cfg.Gateway)
+	next, err := g.newSettings(cfg.Gateway)
 	if err != nil {
 		return err
 	}

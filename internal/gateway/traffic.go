@@ -76,6 +76,11 @@ func (c *call) serve(listener string) {
 		c.refuse(http.StatusBadRequest, "the request is malformed or did not arrive whole")
 		return
 	}
+	if c.exchange.Loops(c.service.name) {
+		c.refuse(http.StatusLoopDetected, "this request has come back to the gateway: the service's instance must be the app, not a proxy to here")
+		return
+	}
+	c.service.noteHost(c.r.Host)
 
 	first := c.acquire(func(v *view) choice { return v.choose(c.wishes) })
 	switch {
@@ -177,6 +182,9 @@ func (c *call) giveUp(err error) {
 	case errors.Is(err, proxy.ErrClient):
 		c.refuse(http.StatusBadRequest, "the request did not arrive whole")
 		c.status = statusClientGone
+	case errors.Is(err, proxy.ErrOverloaded):
+		c.status = http.StatusServiceUnavailable
+		c.gateway.shed(c.w)
 	case errors.Is(err, proxy.ErrTimeout):
 		c.refuse(http.StatusGatewayTimeout, "the service did not answer in time")
 	default:

@@ -183,8 +183,12 @@ var (
 func (t *target) candidate(w weigher, report *api.EffectiveWeight) routing.Instance {
 	weight, source := w.weigh(t.status.ID)
 	report.EffectiveWeight, report.Assigned, report.Source = weight, weight, sources[source]
+	condition := conditions[t.status.Health]
+	if t.status.Health == api.Unhealthy && t.instance.stalled && !t.instance.expired {
+		condition = routing.Stalled
+	}
 	return routing.Instance{
-		Version: t.status.Version, Region: t.status.Region, Condition: conditions[t.status.Health],
+		Version: t.status.Version, Region: t.status.Region, Condition: condition,
 		Weight: weight, Overridden: source != routing.Advertised, Ping: t.instance.ping,
 	}
 }

@@ -23,12 +23,16 @@ var (
 	ErrTimeout = errors.New("no response in time")
 	// ErrClient means that the client hung up, stalled or sent a broken request.
 	ErrClient = errors.New("the client failed")
+	// ErrOverloaded means that this process lacked the descriptors, ports or memory to connect.
+	ErrOverloaded = errors.New("the gateway is overloaded")
 )
 
 // Front is how clients are treated.
 type Front struct {
 	// Trusted peers are proxies whose forwarding headers are passed on.
 	Trusted []netip.Prefix
+	// Untrusted, if set, is told of each request from another peer whose forwarding headers were dropped.
+	Untrusted func(peer string)
 	// Stall is how long a client may take to send or accept the next piece of a body.
 	Stall time.Duration
 }
@@ -42,7 +46,7 @@ type Exchange struct {
 
 	// added holds the headers that the proxy sets. Keeping them out of the request's map saves growing it.
 	added []field
-	space [6]field
+	space [8]field
 	// upgrade is the protocol that the client asks to switch to.
 	upgrade string
 	grpc    bool
@@ -121,7 +125,7 @@ func (x *Exchange) CanRetry(err error) bool {
 	if errors.Is(err, ErrUnreachable) {
 		return x.upload == nil || !x.upload.started.Load()
 	}
-	return x.Repeatable() && !errors.Is(err, ErrClient) && !errors.Is(err, ErrTimeout)
+	return x.Repeatable() && !errors.Is(err, ErrClient) && !errors.Is(err, ErrTimeout) && !errors.Is(err, ErrOverloaded)
 }
 
 // Refuse answers in the gateway's own name.

@@ -101,12 +101,19 @@ func (x *Exchange) rewriteRequest(front *Front) {
 	}
 
 	peer := PeerAddress(x.r)
-	trusted := front.trusts(peer)
+	trusted := front.Trusts(peer)
 	dropListed(h)
+	dropped := false
 	for name := range h {
-		if hopByHop(name) || private(name) || !trusted && forwarding(name) {
+		if hopByHop(name) || private(name) {
 			delete(h, name)
+		} else if !trusted && forwarding(name) {
+			delete(h, name)
+			dropped = true
 		}
+	}
+	if dropped && front.Untrusted != nil {
+		front.Untrusted(peer)
 	}
 
 	chain, host, scheme := peer, x.r.Host, "http"
@@ -136,7 +143,8 @@ func PeerAddress(r *http.Request) string {
 	return strings.Trim(r.RemoteAddr[:max(0, strings.LastIndexByte(r.RemoteAddr, ':'))], "[]")
 }
 
-func (f *Front) trusts(peer string) bool {
+// Trusts reports whether a peer's forwarding headers are passed on.
+func (f *Front) Trusts(peer string) bool {
 	if len(f.Trusted) == 0 {
 		return false
 	}

@@ -18,35 +18,45 @@ const maxProbeBody = 4 << 10
 
 var probeHeader = http.Header{"User-Agent": {"sluice-gateway health check"}}
 
-// Probe checks the upstream. With a path it returns the status of a GET; without, connecting is
+// Answer is what an upstream said to a check.
+type Answer struct {
+	Status   int
+	Location string
+}
+
+func answerOf(resp *http.Response) Answer {
+	return Answer{resp.StatusCode, first(resp.Header, "Location")}
+}
+
+// Probe checks the upstream. With a path it returns the answer to a GET; without, connecting is
 // enough. It also retires connections that have gone stale.
-func (u *Upstream) Probe(ctx context.Context, host, path string) (status int, err error) {
+func (u *Upstream) Probe(ctx context.Context, host, path string) (answer Answer, err error) {
 	u.idle.sweep()
 	if path == "" {
 		stream, _, err := u.dial(ctx, "http/1.1")
 		if err != nil {
-			return 0, err
+			return Answer{}, err
 		}
 		defer stream.Close()
 		u.follow(stream)
-		return http.StatusOK, staysOpen(stream)
+		return Answer{Status: http.StatusOK}, staysOpen(stream)
 	}
 
 	req := (&http.Request{Method: http.MethodGet, RequestURI: path, Host: cmp.Or(host, u.url.Host), Header: probeHeader}).WithContext(ctx)
 	if u.protocol == HTTP2 {
-		status, err = u.probeHTTP2(req)
+		answer, err = u.probeHTTP2(req)
 	} else {
-		status, err = u.probeHTTP1(req)
+		answer, err = u.probeHTTP1(req)
 	}
-	if err != nil && ctx.Err() != nil && !errors.Is(err, ErrUnreachable) {
+	if err != nil && ctx.Err() != nil && !errors.Is(err, ErrUnreachable) && !errors.Is(err, ErrOverloaded) {
 		err = ErrTimeout
 	}
-	return status, err
+	return answer, err
 }
 
 // probeHTTP1 shares the traffic's connections, which is several times cheaper than making one.
 // A name always gets a new one, to see where it leads now.
-func (u *Upstream) probeHTTP1(req *http.Request) (status int, err error) {
+func (u *Upstream) probeHTTP1(req *http.Request) (answer Answer, err error) {
 	var resp *http.Response
 	if x := (&Exchange{r: req}); u.fixed {
 		resp, err = u.sendHTTP1(x)
@@ -54,12 +64,12 @@ func (u *Upstream) probeHTTP1(req *http.Request) (status int, err error) {
 		resp, err = u.probeAnew(x)
 	}
 	if err != nil {
-		return 0, err
+		return Answer{}, err
 	}
 	if u.fixed && resp.ContentLength >= 0 && resp.ContentLength <= maxProbeBody {
 		_, _ = io.Copy(io.Discard, resp.Body) // on failure, Close drops the connection
 	}
-	return resp.StatusCode, resp.Body.Close()
+	return answerOf(resp), resp.Body.Close()
 }
 
 func (u *Upstream) probeAnew(x *Exchange) (*http.Response, error) {
@@ -73,13 +83,13 @@ func (u *Upstream) probeAnew(x *Exchange) (*http.Response, error) {
 	return resp, err
 }
 
-func (u *Upstream) probeHTTP2(req *http.Request) (status int, err error) {
+func (u *Upstream) probeHTTP2(req *http.Request) (answer Answer, err error) {
 	if req.URL, err = url.Parse("http://" + u.address + req.RequestURI); err != nil {
-		return 0, err
+		return Answer{}, err
 	}
 	stream, _, err := u.dial(req.Context(), "h2")
 	if err != nil {
-		return 0, err
+		return Answer{}, err
 	}
 	defer stream.Close()
 	u.follow(stream)
@@ -87,10 +97,10 @@ func (u *Upstream) probeHTTP2(req *http.Request) (status int, err error) {
 	once.DialContext = func(context.Context, string, string) (net.Conn, error) { return struct{ net.Conn }{stream}, nil }
 	resp, err := once.RoundTrip(req)
 	if err != nil {
-		return 0, err
+		return Answer{}, err
 	}
 	_ = resp.Body.Close()
-	return resp.StatusCode, nil
+	return answerOf(resp), nil
 }
 
 // staysOpen sees through a port forwarder, such as Docker's for published ports, which accepts a

@@ -5,12 +5,15 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"sluice/internal/proxy/socket"
@@ -75,7 +78,9 @@ func NewUpstream(target *url.URL, o Options) *Upstream {
 // dial returns the connection to talk on and the socket under it, which differ with TLS.
 func (u *Upstream) dial(ctx context.Context, alpn string) (net.Conn, *socket.Conn, error) {
 	tcp, err := u.dialer.DialContext(ctx, "tcp", u.address)
-	if err != nil {
+	if exhausted(err) {
+		return nil, nil, fmt.Errorf("%w: %w", ErrOverloaded, err)
+	} else if err != nil {
 		return nil, nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	sock := socket.Wrap(tcp.(*net.TCPConn))
@@ -92,6 +97,20 @@ func (u *Upstream) dial(ctx context.Context, alpn string) (net.Conn, *socket.Con
 		return nil, nil, fmt.Errorf("%w: TLS with %s: %w", ErrUnreachable, u.address, err)
 	}
 	return secured, sock, nil
+}
+
+// exhausted reports whether an error is this host's lack of something, and so says nothing about the upstream.
+func exhausted(err error) bool {
+	lookup, _ := errors.AsType[*net.DNSError](err)
+	for _, lack := range []syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.ENOBUFS, syscall.ENOMEM} {
+		// The resolver keeps only the text of its cause.
+		if errors.Is(err, lack) || lookup != nil && strings.HasSuffix(lookup.Err, lack.Error()) {
+			return true
+		}
+	}
+	// With IPv6 this error can also mean that the host has no address to connect from.
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && errors.Is(err, syscall.EADDRNOTAVAIL) && op.Addr != nil && !strings.HasPrefix(op.Addr.String(), "[")
 }
 
 // Disconnect closes the idle connections, and keeps those in use from being used again.

@@ -8,10 +8,12 @@ import (
 // Condition is how fit an instance is for traffic.
 type Condition int
 
-// The conditions. Only the first two get requests.
+// The conditions. Only the first three get requests.
 const (
 	Healthy Condition = iota
 	Degraded
+	// Stalled instances are too slow for their checks. A request is better off waiting for one than being refused.
+	Stalled
 	Down
 	Draining
 )
@@ -96,6 +98,7 @@ func (p Policy) sift(instances []Instance, pin string) sieve {
 	s.require(IsDraining, func(in Instance) bool { return in.Condition != Draining })
 	s.require(IsDown, func(in Instance) bool { return in.Condition != Down })
 	s.require(ZeroWeight, func(in Instance) bool { return in.Weight > 0 })
+	s.prefer(IsDown, func(in Instance) bool { return in.Condition != Stalled })
 	s.prefer(OnStandby, func(in Instance) bool { return !in.Standby })
 	s.prefer(IsDegraded, func(in Instance) bool { return in.Condition == Healthy })
 

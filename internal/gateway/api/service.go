@@ -26,7 +26,9 @@ type Service struct {
 	// Listeners defaults to all that are not internal.
 	Listeners []string `json:"listeners,omitempty" koanf:"listeners"`
 
-	HealthPath     string            `json:"healthPath,omitempty" koanf:"health_path"`
+	HealthPath string `json:"healthPath,omitempty" koanf:"health_path"`
+	// HealthHost is the Host of a check. By default the gateway looks for one that the app accepts.
+	HealthHost     string            `json:"healthHost,omitempty" koanf:"health_host"`
 	HealthInterval timespan.Duration `json:"healthInterval,omitempty" koanf:"health_interval"`
 	HealthTimeout  timespan.Duration `json:"healthTimeout,omitempty" koanf:"health_timeout"`
 
@@ -95,6 +97,8 @@ func (s Service) Validate() error {
 		f.add(err != nil || len(s.HealthPath) > MaxTextLength || s.HealthPath[0] != '/' || strings.Contains(s.HealthPath, " "),
 			"the health path %.60q is not a path such as /healthz", s.HealthPath)
 	}
+	f.add(len(s.HealthHost) > MaxTextLength || !httpguts.ValidHostHeader(s.HealthHost) || strings.Contains(s.HealthHost, "*"),
+		"the health host %.60q is not a name such as shop.example.com (leave out the scheme and path)", s.HealthHost)
 	f.add(s.HealthInterval != 0 && s.HealthInterval.Std() < 10*time.Millisecond, "the health interval must be at least 10ms")
 	if s.DefaultVersion != "" {
 		f = append(f, release.CheckName("the default version's", s.DefaultVersion))
