@@ -26,6 +26,10 @@ linters:
           files: ["**/internal/**", "!$test"]
           list-mode: lax
           deny: [{pkg: sluice/activities}]
+        rollout:
+          files: ["**/internal/**", "!**/internal/{preflight,rollout}/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: sluice/internal/preflight}, {pkg: sluice/internal/rollout}]
         gateways:
           files: ["**/internal/gateway/**", "**/internal/fleet/*.go", "!$test"]
           list-mode: lax

@@ -9,22 +9,21 @@ import (
 	"go.temporal.io/sdk/activity"
 	sdk "go.temporal.io/sdk/temporal"
 
-	"sluice/internal/config"
 	"sluice/internal/docker"
 	"sluice/internal/fleet"
 	"sluice/internal/ledger"
+	"sluice/internal/preflight"
 	"sluice/internal/promql"
 	"sluice/internal/release"
+	"sluice/internal/rollout"
 	"sluice/internal/roster"
 	"sluice/internal/temporal"
 )
 
 // Activities is the outside world, as the steps see it.
 type Activities struct {
-	Config   *config.Config
-	Ledger   *ledger.Ledger
-	Fleet    *fleet.Fleet
-	Roster   *roster.Roster
+	rollout.Systems
+	Checker  *preflight.Checker
 	Temporal *temporal.Client
 	// Prometheus is nil if none is configured.
 	Prometheus *promql.Client
@@ -37,34 +36,38 @@ type Ref struct {
 
 func (r Ref) releaseID() string { return r.ID }
 
-// held is a release whose lock the calling run holds.
-type held struct {
-	release.Release
-	service config.Service
-	epoch   int64
+// hold reads a release whose lock the calling run holds.
+func (a *Activities) hold(ctx context.Context, ref Ref) (j rollout.Job, err error) {
+	j.Systems = a.Systems
+	if j.Release, err = a.Ledger.Release(ctx, ref.ID); err != nil {
+		return j, err
+	}
+	if j.Epoch, err = a.Ledger.Epoch(ctx, j.Release, activity.GetInfo(ctx).WorkflowExecution.RunID); err != nil {
+		return j, err
+	}
+	if j.Settings, err = a.Roster.Config().Service(j.Service); err != nil {
+		return j, release.End(release.Failed, "%v", err)
+	}
+	return j, nil
 }
 
-func (a *Activities) hold(ctx context.Context, ref Ref) (h held, err error) {
-	if h.Release, err = a.Ledger.Release(ctx, ref.ID); err != nil {
-		return h, err
+// with runs one of a held release's operations.
+func (a *Activities) with(ctx context.Context, ref Ref, operation func(rollout.Job, context.Context) error) error {
+	j, err := a.hold(ctx, ref)
+	if err != nil {
+		return err
 	}
-	if h.epoch, err = a.Ledger.Epoch(ctx, h.Release, activity.GetInfo(ctx).WorkflowExecution.RunID); err != nil {
-		return h, err
-	}
-	if h.service, err = a.Config.Service(h.Service); err != nil {
-		return h, release.End(release.Failed, "%v", err)
-	}
-	return h, nil
+	return operation(j, ctx)
 }
 
 // holdPool is hold, with a fresh look at the service's containers that every gateway has been told of.
-func (a *Activities) holdPool(ctx context.Context, ref Ref) (held, roster.Pool, error) {
-	h, err := a.hold(ctx, ref)
+func (a *Activities) holdPool(ctx context.Context, ref Ref) (rollout.Job, roster.Pool, error) {
+	j, err := a.hold(ctx, ref)
 	if err != nil {
-		return h, roster.Pool{}, err
+		return j, roster.Pool{}, err
 	}
-	p, err := a.Roster.Sync(ctx, h.Service)
-	return h, p, err
+	p, err := a.Roster.Sync(ctx, j.Service)
+	return j, p, err
 }
 
 // The types of the errors that are not retried.

@@ -9,6 +9,7 @@ import (
 	"sluice/internal/gateway/api"
 	"sluice/internal/promql"
 	"sluice/internal/release"
+	"sluice/internal/rollout"
 	"sluice/internal/roster"
 	"sluice/internal/timespan"
 )
@@ -54,7 +55,7 @@ type Reading struct {
 // bake is one watch in progress.
 type bake struct {
 	a *Activities
-	h held
+	h rollout.Job
 	Watch
 	checkpoint checkpoint
 	readAt     time.Time
@@ -79,7 +80,7 @@ func (a *Activities) Bake(ctx context.Context, w Watch) (Reading, error) {
 	}
 	for began, wait := time.Now(), time.Duration(0); ; {
 		asked := time.Now()
-		guards, unreachable := a.Fleet.Watch(ctx, h.Service, h.epoch, wait, interval)
+		guards, unreachable := a.Fleet.Watch(ctx, h.Service, h.Epoch, wait, interval)
 		// A watch that the workflow has dropped hears of it only at its next heartbeat, but the ledger shows it at once.
 		if b.h, err = a.hold(ctx, w.Ref); err != nil || b.h.Phase != h.Phase || b.h.Step != h.Step || b.h.Percent != h.Percent {
 			return Reading{Decision: Undecided}, err
@@ -89,7 +90,7 @@ func (a *Activities) Bake(ctx context.Context, w Watch) (Reading, error) {
 			return reading, err
 		}
 		if unreachable != nil {
-			if err := sleep(ctx, interval/2-time.Since(asked)); err != nil {
+			if err := timespan.Sleep(ctx, interval/2-time.Since(asked)); err != nil {
 				return reading, err
 			}
 		}
@@ -141,7 +142,7 @@ func (b *bake) ownGates(ctx context.Context) (reports []gate.Report, blind []str
 		blind = append(blind, "an answer from Docker: "+err.Error())
 	}
 	subject := promql.Subject{Service: b.h.Service, Baseline: b.h.Baseline.Name, Canary: b.h.Canary.Name, PlannedBake: b.h.Plan.BakeTime()}
-	for _, query := range b.h.service.Queries {
+	for _, query := range b.h.Settings.Queries {
 		if b.h.Request.Rollback {
 			break
 		}
@@ -157,7 +158,7 @@ func (b *bake) ownGates(ctx context.Context) (reports []gate.Report, blind []str
 func (b *bake) rebalance(ctx context.Context) {
 	p := b.a.Roster.Latest(b.h.Service)
 	counts := [2]int{len(roster.Fit(p.Baseline())), len(roster.Fit(p.Canaries))}
-	if counts != b.split && counts[0] > 0 && counts[1] > 0 && b.a.split(ctx, b.h, p, b.Shift) == nil { // the next reading tries again
+	if counts != b.split && counts[0] > 0 && counts[1] > 0 && b.h.Split(ctx, p, b.Sequence, b.Percent) == nil { // the next reading tries again
 		b.split = counts
 	}
 }

@@ -35,7 +35,7 @@ func (b *bake) resume(ctx context.Context) error {
 	if err := json.Unmarshal(saved, c); err != nil {
 		return err
 	}
-	for _, query := range b.h.service.Queries {
+	for _, query := range b.h.Settings.Queries {
 		c.Queries[query.Name] = cmp.Or(c.Queries[query.Name], &promql.State{})
 	}
 	if c.Round != b.Round {
@@ -52,7 +52,7 @@ func (b *bake) resume(ctx context.Context) error {
 		for _, state := range c.Queries {
 			state.Resume()
 		}
-		return b.a.Fleet.Resume(ctx, b.h.Service, b.h.epoch)
+		return b.a.Fleet.Resume(ctx, b.h.Service, b.h.Epoch)
 	}
 	return nil
 }
@@ -66,7 +66,7 @@ func (b *bake) count(guard api.GuardStatus, elapsed time.Duration, answered, sig
 		watched, served = max(0, guard.Watched.Std()-c.SeenWatched), max(0, guard.Served-c.SeenServed)
 		c.SeenWatched, c.SeenServed = guard.Watched.Std(), guard.Served
 	}
-	if len(b.h.service.Queries) > 0 { // nothing asked Prometheus while sluiced was away
+	if len(b.h.Settings.Queries) > 0 { // nothing asked Prometheus while sluiced was away
 		watched = min(watched, elapsed+time.Second)
 	}
 	if b.Idle {

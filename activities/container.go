@@ -46,7 +46,7 @@ func (w *containerWatch) report(b *bake, p roster.Pool) gate.Report {
 		return gate.Counts{Bad: int64(len(all) - len(roster.Fit(all))), Total: int64(len(all))}
 	}
 	report := gate.Report{
-		Name: gate.Container, Tier: gate.Instant, Action: b.h.service.Gates.Action(gate.Container), Verdict: gate.Pass, Threshold: 1,
+		Name: gate.Container, Tier: gate.Instant, Action: b.h.Settings.Gates.Action(gate.Container), Verdict: gate.Pass, Threshold: 1,
 		Canary: counts(p.Canaries), Baseline: counts(p.Baseline()), Detail: "no canary has exited or turned unhealthy",
 	}
 	if w.Fault != "" {

@@ -64,12 +64,12 @@ func (b *bake) decide(ctx context.Context, guard api.GuardStatus, progress relea
 
 // stop trips every guard without waiting for the workflow, unless the canary is all that can serve.
 func (b *bake) stop(ctx context.Context, ending *release.Ending) Reading {
-	trip := api.TripFor(*ending, b.h.epoch)
+	trip := api.TripFor(*ending, b.h.Epoch)
 	trip.Automatic = trip.Automatic && len(roster.Fit(b.a.Roster.Latest(b.h.Service).Canaries)) > 0
 	if status, err := b.a.Fleet.Trip(ctx, b.h.Service, trip); status.Trip == nil && api.Is(err, api.CodeLastVersion) {
 		if !b.mentioned["last version"] {
 			b.mentioned["last version"] = true
-			b.a.mention(ctx, b.h.Release, release.EventPaused, lastVersion(b.h, *ending))
+			b.a.Ledger.Mention(ctx, b.h.Release, release.EventPaused, lastVersion(b.h, *ending))
 		}
 		return Reading{Decision: Undecided}
 	}

@@ -10,17 +10,9 @@ import (
 	"sluice/internal/gate"
 	"sluice/internal/gateway/api"
 	"sluice/internal/release"
+	"sluice/internal/rollout"
 	"sluice/internal/roster"
 )
-
-// tripped turns a gateway's refusal into the ending that its guard recorded.
-func (a *Activities) tripped(ctx context.Context, h held, refusal error) error {
-	guards, _ := a.Fleet.Guards(ctx, h.Service, h.epoch) // one answer with the trip is enough
-	if trip := api.Combine(guards).Trip; trip != nil {
-		return trip.Ending()
-	}
-	return refusal
-}
 
 // CommitGuard passes the point of no return. It reports false if a guard needs more watching first.
 func (a *Activities) CommitGuard(ctx context.Context, ref Ref) (committed bool, err error) {
@@ -28,9 +20,9 @@ func (a *Activities) CommitGuard(ctx context.Context, ref Ref) (committed bool, 
 	if err != nil {
 		return false, err
 	}
-	switch err := a.Fleet.Commit(ctx, h.Service, h.epoch); {
+	switch err := a.Fleet.Commit(ctx, h.Service, h.Epoch); {
 	case api.Is(err, api.CodeTripped):
-		return false, a.tripped(ctx, h, err)
+		return false, h.Tripped(ctx, err)
 	case api.Is(err, api.CodeLapsed), api.Is(err, api.CodeSuspended), api.Is(err, api.CodeNotFound):
 		return false, nil
 	default:
@@ -56,27 +48,27 @@ func (a *Activities) StopTraffic(ctx context.Context, c Closing) (Stopped, error
 	if state, err := a.Ledger.Service(ctx, h.Service); err != nil || state.Live.Identity() == h.Canary.Identity() {
 		return Stopped{Committed: err == nil}, err
 	}
-	trip := api.TripFor(c.Ending, h.epoch)
+	trip := api.TripFor(c.Ending, h.Epoch)
 	// A canary that has no traffic, or cannot serve, is not the last version that can.
 	if p := a.Roster.Latest(h.Service); h.Step == 0 || p.Err() == nil && p.Release != nil && len(roster.Fit(p.Canaries)) == 0 {
 		trip.Automatic = false
 	}
 	status, err := a.Fleet.Trip(ctx, h.Service, trip)
 	if err != nil {
-		guards, readErr := a.Fleet.Guards(ctx, h.Service, h.epoch)
+		guards, readErr := a.Fleet.Guards(ctx, h.Service, h.Epoch)
 		switch {
 		case readErr != nil:
 			return Stopped{}, errors.Join(err, readErr)
 		case len(guards) == a.Fleet.Size() && !slices.ContainsFunc(guards, func(g api.GuardStatus) bool { return g.State != api.Committed }):
 			return Stopped{Committed: true}, nil
 		case api.Is(err, api.CodeLastVersion):
-			a.mention(ctx, h.Release, release.EventPaused, lastVersion(h, c.Ending))
+			a.Ledger.Mention(ctx, h.Release, release.EventPaused, lastVersion(h, c.Ending))
 			return Stopped{}, err
 		case len(guards) == a.Fleet.Size():
 			return Stopped{}, err
 		}
 		// A gateway without this guard gets it just to be tripped, so that no late retry can give weight.
-		guard, err := a.guard(ctx, h, api.Combine(guards).Sequence)
+		guard, err := h.Guard(ctx, api.Combine(guards).Sequence)
 		if err != nil {
 			return Stopped{}, err
 		}
@@ -110,7 +102,7 @@ func (a *Activities) StopTraffic(ctx context.Context, c Closing) (Stopped, error
 	return Stopped{Ending: *ending}, a.Ledger.Fire(ctx, h.Release, report)
 }
 
-func lastVersion(h held, ending release.Ending) string {
+func lastVersion(h rollout.Job, ending release.Ending) string {
 	return fmt.Sprintf("%s should be stopped (%s), but no baseline instance can serve, so it stays. Restore the baseline, or run: sluice abort %s",
 		h.Canary.Name, cmp.Or(ending.Gate, string(ending.Outcome)), h.Service)
 }

@@ -23,7 +23,7 @@ func (a *Activities) RunHook(ctx context.Context, call HookCall) error {
 	if err != nil {
 		return err
 	}
-	configured, known := a.Config.Hooks[call.Name]
+	configured, known := a.Roster.Config().Hooks[call.Name]
 	if !known {
 		return release.End(release.Failed, "hook %s is no longer in sluice.yaml", call.Name)
 	}
@@ -44,7 +44,7 @@ func (a *Activities) RunHook(ctx context.Context, call HookCall) error {
 	case err == nil || ctx.Err() != nil:
 		return ctx.Err()
 	case call.Point == hook.Load:
-		a.mention(ctx, h.Release, release.EventWarning, "load hook "+call.Name+" failed: "+err.Error())
+		a.Ledger.Mention(ctx, h.Release, release.EventWarning, "load hook "+call.Name+" failed: "+err.Error())
 		return nil
 	case rejected:
 		return release.Fired("hook:"+call.Name, rejection.Error())

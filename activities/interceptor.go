@@ -11,6 +11,7 @@ import (
 	sdk "go.temporal.io/sdk/temporal"
 
 	"sluice/internal/release"
+	"sluice/internal/timespan"
 )
 
 // HeartbeatEvery is how often a running activity shows that its worker is alive, and hears of cancellation.
@@ -44,7 +45,7 @@ func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *intercept
 	defer heart.Wait()
 	defer stop()
 	heart.Go(func() {
-		for sleep(beating, HeartbeatEvery/3) == nil { // the SDK sends the first at once, and spaces out the rest
+		for timespan.Sleep(beating, HeartbeatEvery/3) == nil { // the SDK sends the first at once, and spaces out the rest
 			activity.RecordHeartbeat(ctx)
 		}
 	})
@@ -59,18 +60,9 @@ func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *intercept
 	if info := activity.GetInfo(ctx); info.Attempt == troubleAttempt && len(in.Args) > 0 && !sdk.IsApplicationError(err) {
 		if ref, ok := in.Args[0].(interface{ releaseID() string }); ok {
 			if r, readErr := i.a.Ledger.Release(ctx, ref.releaseID()); readErr == nil {
-				i.a.mention(ctx, r, release.EventWarning, fmt.Sprintf("%s keeps failing, and is being retried: %v", info.ActivityType.Name, err))
+				i.a.Ledger.Mention(ctx, r, release.EventWarning, fmt.Sprintf("%s keeps failing, and is being retried: %v", info.ActivityType.Name, err))
 			}
 		}
 	}
 	return nil, err
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

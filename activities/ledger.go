@@ -12,12 +12,9 @@ import (
 	"sluice/internal/release"
 )
 
-// longestMessage keeps an outside system's error from swelling the timeline.
-const longestMessage = 2000
-
 // OpenRelease records the request. One that is malformed or names no service is refused unrecorded.
 func (a *Activities) OpenRelease(ctx context.Context, req release.Request) (Ref, error) {
-	_, unknown := a.Config.Service(req.Service)
+	_, unknown := a.Roster.Config().Service(req.Service)
 	if err := cmp.Or(req.Validate(), unknown); err != nil {
 		return Ref{}, release.End(release.Refused, "%v", err)
 	}
@@ -47,7 +44,7 @@ func (a *Activities) Record(ctx context.Context, e Entry) error {
 		return err
 	}
 	return a.Ledger.Record(ctx, r, ledger.Entry{Once: e.Once, Phase: e.Phase, Step: e.Step, Event: release.Event{
-		Kind: e.Kind, Message: plain.Clip(e.Message, longestMessage), Actor: e.Actor, Percent: e.Percent,
+		Kind: e.Kind, Message: plain.Clip(e.Message, ledger.LongestMessage), Actor: e.Actor, Percent: e.Percent,
 	}})
 }
 
@@ -58,14 +55,6 @@ func (a *Activities) own(ctx context.Context, ref Ref) (release.Release, error) 
 		_, err = a.Ledger.Epoch(ctx, r, run)
 	}
 	return r, err
-}
-
-// mention puts a message on the timeline, once. It is not worth failing a step for.
-func (a *Activities) mention(ctx context.Context, r release.Release, kind release.EventKind, message string) {
-	message = plain.Clip(message, longestMessage)
-	if err := a.Ledger.Record(ctx, r, ledger.Entry{Once: plain.Clip(message, 300), Event: release.Event{Kind: kind, Message: message}}); err != nil {
-		slog.Warn("cannot add to a release's timeline", "release", r.ID, "error", err)
-	}
 }
 
 // Closing is a release's ending.
@@ -92,5 +81,5 @@ func (a *Activities) CloseRelease(ctx context.Context, c Closing) error {
 		return err
 	}
 	slog.Info("release has ended", "release", r.ID, "service", r.Service, "version", r.Label(), "outcome", c.Outcome, "reason", c.Reason)
-	return a.Ledger.End(ctx, r, c.Outcome, plain.Clip(c.Reason, 2*longestMessage), c.Actor)
+	return a.Ledger.End(ctx, r, c.Outcome, plain.Clip(c.Reason, 2*ledger.LongestMessage), c.Actor)
 }

@@ -9,6 +9,7 @@ import (
 	"sluice/internal/gate"
 	"sluice/internal/gateway/api"
 	"sluice/internal/release"
+	"sluice/internal/rollout"
 )
 
 // save stores the reading and the checkpoint. Points for the plots grow sparser as the release grows
@@ -28,7 +29,7 @@ func (b *bake) save(ctx context.Context, progress release.Progress, last bool) e
 }
 
 // saveLastReading stores the guard's counts as they stood when traffic stopped.
-func (a *Activities) saveLastReading(ctx context.Context, h held, guard api.GuardStatus) error {
+func (a *Activities) saveLastReading(ctx context.Context, h rollout.Job, guard api.GuardStatus) error {
 	if h.Step == 0 {
 		return nil
 	}

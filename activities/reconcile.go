@@ -61,5 +61,5 @@ func (a *Activities) TakeOver(ctx context.Context, ref Ref) (*Orphan, error) {
 	if ending := Abandoned(); !holds || r.Canary.Name == r.Baseline.Name {
 		return nil, a.Ledger.End(ctx, r, ending.Outcome, ending.Reason, "")
 	}
-	return &Orphan{cleared(r.Status, a.Config.Services[r.Service]), r.Request, r.Step}, nil
+	return &Orphan{cleared(r.Status, a.Roster.Config().Services[r.Service]), r.Request, r.Step}, nil
 }

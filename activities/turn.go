@@ -9,6 +9,7 @@ import (
 	"sluice/internal/gateway/api"
 	"sluice/internal/release"
 	"sluice/internal/temporal"
+	"sluice/internal/timespan"
 )
 
 const queuePoll = 200 * time.Millisecond
@@ -30,7 +31,7 @@ func (a *Activities) WaitTurn(ctx context.Context, ref Ref) error {
 			}
 			met = ahead.ID
 		}
-		if err := sleep(ctx, queuePoll); err != nil {
+		if err := timespan.Sleep(ctx, queuePoll); err != nil {
 			return err
 		}
 	}
@@ -42,10 +43,10 @@ func (a *Activities) meet(ctx context.Context, r, ahead release.Release) error {
 	}
 	// Nothing takes over from a rollback: the version that it removes is known to be bad.
 	if !r.Request.Replaces() || ahead.Request.Rollback {
-		a.mention(ctx, r, release.EventNote, fmt.Sprintf("waiting for release %s of %s", ahead.ID, ahead.Label()))
+		a.Ledger.Mention(ctx, r, release.EventNote, fmt.Sprintf("waiting for release %s of %s", ahead.ID, ahead.Label()))
 		return nil
 	}
-	a.mention(ctx, r, release.EventNote, fmt.Sprintf("taking over from release %s of %s", ahead.ID, ahead.Label()))
+	a.Ledger.Mention(ctx, r, release.EventNote, fmt.Sprintf("taking over from release %s of %s", ahead.ID, ahead.Label()))
 	if epoch, err := a.Ledger.Epoch(ctx, ahead, ahead.RunID); err == nil {
 		ending := release.End(release.Cancelled, "replaced by %s (%s)", r.ID, r.Request.Summary())
 		ending.Actor = r.Request.Actor

@@ -17,6 +17,7 @@ import (
 	"sluice/internal/config"
 	"sluice/internal/fleet"
 	"sluice/internal/outbox"
+	"sluice/internal/preflight"
 	"sluice/internal/promql"
 	"sluice/internal/roster"
 	"sluice/internal/server"
@@ -52,7 +53,7 @@ func serve(ctx context.Context, s *settings) error {
 	if err != nil {
 		return err
 	}
-	options := server.Options{Config: cfg, Tokens: tokens, Ledger: a.Ledger, Fleet: a.Fleet, Checker: a}
+	options := server.Options{Config: cfg, Tokens: tokens, Ledger: a.Ledger, Fleet: a.Fleet}
 
 	clientOptions, external, err := temporal.External(cfg.Temporal)
 	if err != nil {
@@ -75,6 +76,8 @@ func serve(ctx context.Context, s *settings) error {
 			return err
 		}
 	}
+	a.Checker = &preflight.Checker{Systems: a.Systems, Temporal: a.Temporal, Prometheus: a.Prometheus}
+	options.Checker = a.Checker
 	worker, err := startWorker(ctx, a, workerIdentity(cfg.DataDir, external))
 	if err != nil {
 		return err
@@ -94,7 +97,7 @@ func serve(ctx context.Context, s *settings) error {
 
 // connect opens the ledger, and makes a client for each outside system but Temporal.
 func connect(ctx context.Context, cfg *config.Config) (a *activities.Activities, err error) {
-	a = &activities.Activities{Config: cfg}
+	a = &activities.Activities{}
 	if a.Fleet, err = fleet.New(cfg.GatewayEndpoints()); err != nil {
 		return nil, err
 	}

@@ -2,7 +2,9 @@ package ledger
 
 import (
 	"context"
+	"log/slog"
 
+	"sluice/internal/plain"
 	"sluice/internal/release"
 )
 
@@ -27,6 +29,17 @@ func (l *Ledger) Record(ctx context.Context, r release.Release, e Entry) error {
 		}
 		return l.addEvent(ctx, c, r.ID, e.Once, e.Event)
 	})
+}
+
+// LongestMessage keeps an outside system's error from swelling the timeline.
+const LongestMessage = 2000
+
+// Mention puts a message on the timeline, once. It is not worth failing a step for, so a failure is only logged.
+func (l *Ledger) Mention(ctx context.Context, r release.Release, kind release.EventKind, message string) {
+	message = plain.Clip(message, LongestMessage)
+	if err := l.Record(ctx, r, Entry{Once: plain.Clip(message, 300), Event: release.Event{Kind: kind, Message: message}}); err != nil {
+		slog.Warn("cannot add to a release's timeline", "release", r.ID, "error", err)
+	}
 }
 
 func (l *Ledger) addEvent(ctx context.Context, c change, id, once string, e release.Event) error {

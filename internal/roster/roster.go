@@ -55,6 +55,9 @@ func New(cfg *config.Config, l *ledger.Ledger, f *fleet.Fleet) (*Roster, error) 
 	return r, nil
 }
 
+// Config returns the settings in force.
+func (r *Roster) Config() *config.Config { return r.config }
+
 // Engines lists a service's Docker hosts, in the order of promotion.
 func (r *Roster) Engines(s config.Service) (engines []*docker.Engine) {
 	for _, name := range r.config.HostsOf(s) {

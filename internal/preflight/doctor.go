@@ -1,4 +1,4 @@
-package activities
+package preflight
 
 import (
 	"context"
@@ -12,25 +12,28 @@ import (
 	"sluice/internal/roster"
 )
 
+// parallelism is how many services the doctor examines at once.
+const parallelism = 4
+
 // Doctor checks the live system, and says what to do about each finding.
-func (a *Activities) Doctor(ctx context.Context) []release.Finding {
+func (k *Checker) Doctor(ctx context.Context) []release.Finding {
 	var c checklist
-	if c.reached("ledger", a.Ledger.Ping(ctx)) {
+	if c.reached("ledger", k.Ledger.Ping(ctx)) {
 		c.pass("ledger", "the ledger answers")
 	}
 	quickly, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	if _, err := a.Temporal.CheckHealth(quickly, nil); err != nil {
+	if _, err := k.Temporal.CheckHealth(quickly, nil); err != nil {
 		c.refuse("temporal", "Temporal does not answer, so releases can be stopped but not started: %v", err)
 	} else {
 		c.pass("temporal", "Temporal answers")
 	}
-	for _, sink := range a.Ledger.Sinks {
-		if waiting, _ := a.Ledger.Backlog(ctx, sink); waiting > 0 { // the ledger's failure is reported above
+	for _, sink := range k.Ledger.Sinks {
+		if waiting, _ := k.Ledger.Backlog(ctx, sink); waiting > 0 { // the ledger's failure is reported above
 			c.warn("reporting", "%d updates are waiting for %s. If that lasts, the log of sluiced has the cause", waiting, sink)
 		}
 	}
-	names := slices.Sorted(maps.Keys(a.Config.Services))
+	names := slices.Sorted(maps.Keys(k.Roster.Config().Services))
 	if len(names) == 0 {
 		c.warn("services", "sluice.yaml lists no services. To find them: sluiced init")
 	}
@@ -38,7 +41,7 @@ func (a *Activities) Doctor(ctx context.Context) []release.Finding {
 	group := &errgroup.Group{}
 	group.SetLimit(parallelism)
 	for i, name := range names {
-		group.Go(func() error { found[i] = a.diagnose(ctx, name); return nil })
+		group.Go(func() error { found[i] = k.diagnose(ctx, name); return nil })
 	}
 	_ = group.Wait() // none returns an error
 	// A host or gateway that is down is one finding, not one for each service.
@@ -50,23 +53,23 @@ func (a *Activities) Doctor(ctx context.Context) []release.Finding {
 	return c.findings
 }
 
-func (a *Activities) diagnose(ctx context.Context, name string) []release.Finding {
-	if a.Config.Services[name].Singleton {
+func (k *Checker) diagnose(ctx context.Context, name string) []release.Finding {
+	if k.Roster.Config().Services[name].Singleton {
 		return nil
 	}
 	// A problem is confirmed by a fresh look, which may also mend it.
-	if p, ok := a.Roster.Recall(ctx, name); ok {
-		if found := a.diagnosePool(ctx, p, nil); !release.HasProblem(found) {
+	if p, ok := k.Roster.Recall(ctx, name); ok {
+		if found := k.diagnosePool(ctx, p, nil); !release.HasProblem(found) {
 			return found
 		}
 	}
-	p, err := a.Roster.Sync(ctx, name)
-	return a.diagnosePool(ctx, p, err)
+	p, err := k.Roster.Sync(ctx, name)
+	return k.diagnosePool(ctx, p, err)
 }
 
-func (a *Activities) diagnosePool(ctx context.Context, p roster.Pool, syncErr error) []release.Finding {
+func (k *Checker) diagnosePool(ctx context.Context, p roster.Pool, syncErr error) []release.Finding {
 	name, s := p.Name, p.Service
-	e := &examination{a: a, req: release.Request{Service: name}}
+	e := &examination{Checker: k, req: release.Request{Service: name}}
 	e.checkPermission(s)
 	if e.checkService(ctx, p, syncErr) {
 		e.checkQueries(ctx, s, "canary")

@@ -1,11 +1,9 @@
-package activities
+package rollout
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"sluice/internal/config"
 	"sluice/internal/docker"
@@ -13,33 +11,11 @@ import (
 	"sluice/internal/roster"
 )
 
-// RecordPromotion makes the canary's version the live one. A rollback also blocks the one it removes.
-func (a *Activities) RecordPromotion(ctx context.Context, ref Ref) error {
-	h, err := a.hold(ctx, ref)
-	if err != nil {
-		return err
-	}
-	if req := h.Request; req.Rollback && !req.NoBlock {
-		reason := strings.TrimSuffix(fmt.Sprintf("rolled back to %s by %s: %s", h.Canary.Name, req.Actor, req.Reason), ": ")
-		if err := a.Ledger.Block(ctx, release.Block{Service: h.Service, Version: h.Baseline, Reason: reason, Release: h.ID, Actor: req.Actor}); err != nil {
-			return err
-		}
-	}
-	return errors.Join(a.Ledger.Promote(ctx, h.Release), a.Ledger.SetDrift(ctx, h.Service, ""))
-}
-
-// Replacing is the input of ReplaceContainer.
-type Replacing struct {
-	Ref
-	// Labels tell Compose that a replacement is up to date.
-	Labels ComposeLabels `json:"labels,omitempty"`
-}
-
 // ReplaceContainer replaces one of the owner's containers with one that runs the new version, and
 // reports whether more are left. The old one is the only record of its settings, so it is deleted last.
-func (a *Activities) ReplaceContainer(ctx context.Context, in Replacing) (more bool, err error) {
-	h, p, err := a.holdPool(ctx, in.Ref)
-	if err != nil || h.service.Promotion == config.Keep {
+func (j Job) ReplaceContainer(ctx context.Context, labels ComposeLabels) (more bool, err error) {
+	p, err := j.Roster.Sync(ctx, j.Service)
+	if err != nil || j.Settings.Promotion == config.Keep {
 		return false, err
 	}
 	waiting := slices.DeleteFunc(slices.Clone(p.Own), func(c docker.Container) bool { return p.Promoted(c) && !c.Retired() })
@@ -48,32 +24,32 @@ func (a *Activities) ReplaceContainer(ctx context.Context, in Replacing) (more b
 	}
 	old := waiting[max(0, slices.IndexFunc(waiting, docker.Container.Retired))]
 	if !old.Retired() {
-		if err := a.Fleet.Drain(ctx, h.Service, old.InstanceID(), h.service.DrainTime()); err != nil {
+		if err := j.Fleet.Drain(ctx, j.Service, old.InstanceID(), j.Settings.DrainTime()); err != nil {
 			return false, err
 		}
 	}
-	err = a.replace(ctx, h, old, in.Labels[old.Engine.Name])
+	err = j.replace(ctx, old, labels[old.Engine.Name])
 	if _, final := errors.AsType[*release.Ending](err); final || docker.IsRefusal(err) {
-		return false, a.reinstate(ctx, h, old, err)
+		return false, j.reinstate(ctx, old, err)
 	}
 	return len(waiting) > 1, err
 }
 
-func (a *Activities) replace(ctx context.Context, h held, old docker.Container, labels map[string]string) error {
-	env, err := a.envChange(ctx, h)
+func (j Job) replace(ctx context.Context, old docker.Container, labels map[string]string) error {
+	env, err := j.envChange(ctx)
 	if err != nil {
 		return err
 	}
-	if err := old.Retire(ctx, h.ID); err != nil {
+	if err := old.Retire(ctx, j.ID); err != nil {
 		return err
 	}
 	// The replacement is created first, because a container run with --rm is gone once it stops.
-	replacement, err := a.clone(ctx, h, old, docker.Change{Name: old.OwnName(), Role: docker.Replacement, Env: env, Labels: labels})
+	replacement, err := j.clone(ctx, old, docker.Change{Name: old.OwnName(), Role: docker.Replacement, Env: env, Labels: labels})
 	if err != nil {
 		return err
 	}
 	// The old address leaves the gateways before the replacement can inherit it.
-	if _, err := a.Roster.Sync(ctx, h.Service); err != nil {
+	if _, err := j.Roster.Sync(ctx, j.Service); err != nil {
 		return err
 	}
 	if err := old.Stop(ctx); err != nil {
@@ -82,7 +58,7 @@ func (a *Activities) replace(ctx context.Context, h held, old docker.Container, 
 	if err := start(ctx, replacement); err != nil {
 		return err
 	}
-	if err := a.awaitReady(ctx, h, func(p roster.Pool) []docker.Container {
+	if err := j.awaitReady(ctx, func(p roster.Pool) []docker.Container {
 		return slices.DeleteFunc(slices.Clone(p.Own), func(c docker.Container) bool { return c.ID() != replacement.ID() })
 	}); err != nil {
 		return err
@@ -91,29 +67,29 @@ func (a *Activities) replace(ctx context.Context, h held, old docker.Container, 
 }
 
 // reinstate gives up on a replacement. The canaries stay, as the pool that serves the new version.
-func (a *Activities) reinstate(ctx context.Context, h held, old docker.Container, cause error) error {
+func (j Job) reinstate(ctx context.Context, old docker.Container, cause error) error {
 	if _, err := old.Engine.Inspect(ctx, old.ID()); err == nil {
-		if failed, err := old.Engine.Inspect(ctx, old.OwnName()); err == nil && failed.Label(docker.LabelRelease) == h.ID {
+		if failed, err := old.Engine.Inspect(ctx, old.OwnName()); err == nil && failed.Label(docker.LabelRelease) == j.ID {
 			log, _ := failed.LastLines(ctx) // some logging drivers cannot be read
-			if err := errors.Join(a.Ledger.SaveLog(ctx, h.ID, log), failed.Remove(ctx)); err != nil {
+			if err := errors.Join(j.Ledger.SaveLog(ctx, j.ID, log), failed.Remove(ctx)); err != nil {
 				return err
 			}
 		}
 		_ = old.Reinstate(ctx) // if something else has the name, the retired one serves as the record
 	}
 	return release.End(release.Failed, "%s is committed and its canaries keep serving, but container %s could not be replaced: %v. To go back: sluice rollback %s",
-		h.Canary.Name, old.OwnName(), cause, h.Service)
+		j.Canary.Name, old.OwnName(), cause, j.Service)
 }
 
 // RemoveSurplus drains and deletes what the promotion has made needless: the canaries or, if they are
 // kept, the old baseline.
-func (a *Activities) RemoveSurplus(ctx context.Context, ref Ref) error {
-	h, p, err := a.holdPool(ctx, ref)
+func (j Job) RemoveSurplus(ctx context.Context) error {
+	p, err := j.Roster.Sync(ctx, j.Service)
 	if err != nil {
 		return err
 	}
 	staying, old, canaries := func(p roster.Pool) []docker.Container { return p.Own }, p.Kept, p.Canaries
-	if h.service.Promotion == config.Keep || len(p.Own) == 0 {
+	if j.Settings.Promotion == config.Keep || len(p.Own) == 0 {
 		staying, canaries = func(p roster.Pool) []docker.Container { return p.Canaries }, nil
 		old = slices.DeleteFunc(p.Baseline(), p.Promoted)
 	}
@@ -124,10 +100,10 @@ func (a *Activities) RemoveSurplus(ctx context.Context, ref Ref) error {
 			}
 		}
 	}
-	if err := a.awaitReady(ctx, h, staying); err != nil {
+	if err := j.awaitReady(ctx, staying); err != nil {
 		return err
 	}
-	if err := a.stop(ctx, h, slices.Concat(old, canaries)); err != nil {
+	if err := j.stop(ctx, slices.Concat(old, canaries)); err != nil {
 		return err
 	}
 	for _, c := range old {
@@ -139,5 +115,5 @@ func (a *Activities) RemoveSurplus(ctx context.Context, ref Ref) error {
 	if err != nil {
 		return err
 	}
-	return a.clearWeights(ctx, h)
+	return j.clearWeights(ctx)
 }

@@ -1,4 +1,4 @@
-package activities
+package rollout
 
 import (
 	"context"
@@ -19,8 +19,8 @@ const parallelism = 4
 
 // StartCanary grows the canary pool to fit a share of traffic, and waits until all of it is ready.
 // It returns the pool's size.
-func (a *Activities) StartCanary(ctx context.Context, s Shift) (int, error) {
-	h, p, err := a.holdPool(ctx, s.Ref)
+func (j Job) StartCanary(ctx context.Context, percent float64) (int, error) {
+	p, err := j.Roster.Sync(ctx, j.Service)
 	if err != nil {
 		return 0, err
 	}
@@ -31,33 +31,33 @@ func (a *Activities) StartCanary(ctx context.Context, s Shift) (int, error) {
 		}
 		return 0, release.End(release.Failed, "the baseline's containers are gone, so there is nothing to clone")
 	}
-	size := max(release.PoolSize(s.Percent, max(len(templates), len(roster.Fit(p.Baseline())))), regions(templates))
-	env, err := a.envChange(ctx, h)
+	size := max(release.PoolSize(percent, max(len(templates), len(roster.Fit(p.Baseline())))), regions(templates))
+	env, err := j.envChange(ctx)
 	if err != nil {
 		return 0, err
 	}
-	for name, value := range h.service.CanaryEnv {
+	for name, value := range j.Settings.CanaryEnv {
 		env[name] = &value
 	}
 	group := &errgroup.Group{}
 	group.SetLimit(parallelism)
 	for i := range size {
-		name, template := fmt.Sprintf("%s-canary-%s-%d", strings.ReplaceAll(h.Service, "+", "-"), h.ID, i+1), templates[i%len(templates)]
-		if j := slices.IndexFunc(p.Canaries, func(c docker.Container) bool { return c.Name() == name }); j >= 0 && p.Canaries[j].Started() {
+		name, template := fmt.Sprintf("%s-canary-%s-%d", strings.ReplaceAll(j.Service, "+", "-"), j.ID, i+1), templates[i%len(templates)]
+		if at := slices.IndexFunc(p.Canaries, func(c docker.Container) bool { return c.Name() == name }); at >= 0 && p.Canaries[at].Started() {
 			continue
-		} else if j >= 0 { // created before a crash, on a host that it must stay on
-			if k := slices.IndexFunc(templates, func(t docker.Container) bool { return t.Engine == p.Canaries[j].Engine }); k >= 0 {
+		} else if at >= 0 { // created before a crash, on a host that it must stay on
+			if k := slices.IndexFunc(templates, func(t docker.Container) bool { return t.Engine == p.Canaries[at].Engine }); k >= 0 {
 				template = templates[k]
 			}
 		}
 		launch := func() error {
-			canary, err := a.clone(ctx, h, template, docker.Change{Name: name, Role: docker.Canary, Env: env})
+			canary, err := j.clone(ctx, template, docker.Change{Name: name, Role: docker.Canary, Env: env})
 			if err != nil {
 				return err
 			}
 			return start(ctx, canary)
 		}
-		if h.Request.Rollback {
+		if j.Request.Rollback {
 			group.Go(launch)
 		} else {
 			group.Go(func() error { return template.Engine.InTurn(ctx, launch) })
@@ -66,7 +66,7 @@ func (a *Activities) StartCanary(ctx context.Context, s Shift) (int, error) {
 	if err := group.Wait(); err != nil {
 		return 0, err
 	}
-	return max(size, len(p.Canaries)), a.awaitReady(ctx, h, func(p roster.Pool) []docker.Container { return p.Canaries })
+	return max(size, len(p.Canaries)), j.awaitReady(ctx, func(p roster.Pool) []docker.Container { return p.Canaries })
 }
 
 // spread orders containers so that every region, and then every host, comes before any has a second.
@@ -90,21 +90,21 @@ func regions(containers []docker.Container) int {
 }
 
 // RemoveCanary drains and deletes the canaries of a release that will not be promoted, keeping a log.
-func (a *Activities) RemoveCanary(ctx context.Context, ref Ref) error {
-	h, p, err := a.holdPool(ctx, ref)
+func (j Job) RemoveCanary(ctx context.Context) error {
+	p, err := j.Roster.Sync(ctx, j.Service)
 	if err != nil {
 		return err
 	}
 	// The one that died has the log worth reading.
 	slices.SortStableFunc(p.Canaries, func(x, y docker.Container) int { return len(y.Death()) - len(x.Death()) })
-	if err := a.stop(ctx, h, p.Canaries); err != nil {
+	if err := j.stop(ctx, p.Canaries); err != nil {
 		return err
 	}
 	for _, c := range p.Canaries {
 		log, _ := c.LastLines(ctx) // some logging drivers cannot be read
-		if err := errors.Join(a.Ledger.SaveLog(ctx, h.ID, log), c.Discard(ctx)); err != nil {
+		if err := errors.Join(j.Ledger.SaveLog(ctx, j.ID, log), c.Discard(ctx)); err != nil {
 			return err
 		}
 	}
-	return a.clearWeights(ctx, h)
+	return j.clearWeights(ctx)
 }

@@ -1,4 +1,4 @@
-package activities
+package rollout
 
 import (
 	"context"
@@ -11,33 +11,34 @@ import (
 	"sluice/internal/docker"
 	"sluice/internal/release"
 	"sluice/internal/roster"
+	"sluice/internal/timespan"
 )
 
 // envChange sets the new version's variables, and puts back those that only the old version had changed.
-func (a *Activities) envChange(ctx context.Context, h held) (map[string]*string, error) {
-	originals, err := a.Ledger.Originals(ctx, h.Service)
+func (j Job) envChange(ctx context.Context) (map[string]*string, error) {
+	originals, err := j.Ledger.Originals(ctx, j.Service)
 	env := map[string]*string{}
-	for name := range h.Baseline.Env {
+	for name := range j.Baseline.Env {
 		env[name] = originals[name]
 	}
-	for name, value := range h.Canary.Env {
+	for name, value := range j.Canary.Env {
 		env[name] = &value
 	}
 	return env, err
 }
 
 // clone creates a container that runs the release's version.
-func (a *Activities) clone(ctx context.Context, h held, original docker.Container, change docker.Change) (clone docker.Container, err error) {
-	change.Service, change.Release, change.Version = h.Service, h.ID, h.Canary.Name
-	if change.Image, err = original.Engine.ImageOf(ctx, h.Canary); err != nil {
+func (j Job) clone(ctx context.Context, original docker.Container, change docker.Change) (clone docker.Container, err error) {
+	change.Service, change.Release, change.Version = j.Service, j.ID, j.Canary.Name
+	if change.Image, err = original.Engine.ImageOf(ctx, j.Canary); err != nil {
 		return clone, err
 	}
-	mode, err := original.Engine.AddressMode(ctx, h.service)
+	mode, err := original.Engine.AddressMode(ctx, j.Settings)
 	if err != nil {
 		return clone, err
 	}
 	if mode == config.ByPublished {
-		change.PublishPort = h.service.Port
+		change.PublishPort = j.Settings.Port
 	}
 	return original.Clone(ctx, change)
 }
@@ -56,39 +57,39 @@ func start(ctx context.Context, c docker.Container) error {
 const resyncEvery = 2 * time.Second
 
 // awaitReady waits until Docker's health check and every gateway's pass for the chosen containers.
-func (a *Activities) awaitReady(ctx context.Context, h held, choose func(roster.Pool) []docker.Container) error {
+func (j Job) awaitReady(ctx context.Context, choose func(roster.Pool) []docker.Container) error {
 	for began, synced := time.Now(), (time.Time{}); ; {
 		// Docker's events keep the roster fresh, so most rounds need ask only the gateways.
-		p := a.Roster.Latest(h.Service)
+		p := j.Roster.Latest(j.Service)
 		if time.Since(synced) > resyncEvery || p.Err() != nil {
 			var err error
-			if p, err = a.Roster.Sync(ctx, h.Service); err != nil {
+			if p, err = j.Roster.Sync(ctx, j.Service); err != nil {
 				return err
 			}
 			synced = time.Now()
 		}
-		why, err := a.unready(ctx, h, choose(p))
+		why, err := j.unready(ctx, choose(p))
 		if err != nil || why == "" {
 			return err
 		}
 		waited := time.Since(began)
-		if waited > h.service.ReadyTime() {
-			return release.End(release.Failed, "not ready after %s: %s. Check port and health_path, or raise ready_timeout", h.service.ReadyTime(), why)
+		if waited > j.Settings.ReadyTime() {
+			return release.End(release.Failed, "not ready after %s: %s. Check port and health_path, or raise ready_timeout", j.Settings.ReadyTime(), why)
 		}
-		if err := sleep(ctx, min(40*time.Millisecond+waited/10, 500*time.Millisecond)); err != nil {
+		if err := timespan.Sleep(ctx, min(40*time.Millisecond+waited/10, 500*time.Millisecond)); err != nil {
 			return err
 		}
 	}
 }
 
-func (a *Activities) unready(ctx context.Context, h held, containers []docker.Container) (why string, err error) {
+func (j Job) unready(ctx context.Context, containers []docker.Container) (why string, err error) {
 	if len(containers) == 0 {
 		return "", release.End(release.Failed, "the new container was removed before it was ready")
 	}
 	var ids []string
 	for _, c := range containers {
-		if death := c.Death(); death != "" && c.Label(docker.LabelRelease) == h.ID && (!c.Running() || h.Step == 0) {
-			if h.Step > 0 && c.Role() == docker.Canary {
+		if death := c.Death(); death != "" && c.Label(docker.LabelRelease) == j.ID && (!c.Running() || j.Step == 0) {
+			if j.Step > 0 && c.Role() == docker.Canary {
 				continue // it has served, so the container rule is what judges it
 			}
 			return "", release.End(release.Failed, "%s %s before it was ready", c.Name(), death)
@@ -101,15 +102,15 @@ func (a *Activities) unready(ctx context.Context, h held, containers []docker.Co
 	if why != "" {
 		return why, nil
 	}
-	return a.Fleet.Unready(ctx, h.Service, ids)
+	return j.Fleet.Unready(ctx, j.Service, ids)
 }
 
 // stop stops containers, each only after it has left every gateway and its requests have ended.
-func (a *Activities) stop(ctx context.Context, h held, containers []docker.Container) error {
+func (j Job) stop(ctx context.Context, containers []docker.Container) error {
 	group := &errgroup.Group{}
 	for _, c := range containers {
 		group.Go(func() error {
-			if err := a.Fleet.Drain(ctx, h.Service, c.InstanceID(), h.service.DrainTime()); err != nil {
+			if err := j.Fleet.Drain(ctx, j.Service, c.InstanceID(), j.Settings.DrainTime()); err != nil {
 				return err
 			}
 			return c.Stop(ctx)

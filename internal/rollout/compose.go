@@ -1,4 +1,4 @@
-package activities
+package rollout
 
 import (
 	"context"
@@ -63,26 +63,36 @@ func (c composed) unpinned(cause error) string {
 		c.service, cause)
 }
 
+// Unpinnable explains each of a pool's Compose services whose version cannot be pinned.
+func Unpinnable(p roster.Pool) (warnings []string) {
+	for _, c := range composedIn(p) {
+		if c.err != nil {
+			warnings = append(warnings, c.unpinned(c.err))
+		}
+	}
+	return warnings
+}
+
 // PinBaseline keeps the baseline's image for rollback, and holds Compose to it: the tag in the owner's
 // file may already stand for the canary. It runs before a release, and again after one that is withdrawn.
-func (a *Activities) PinBaseline(ctx context.Context, ref Ref) error {
-	h, p, err := a.holdPool(ctx, ref)
+func (j Job) PinBaseline(ctx context.Context) error {
+	p, err := j.Roster.Sync(ctx, j.Service)
 	if err != nil {
 		return err
 	}
-	for _, engine := range a.Roster.Engines(h.service) {
-		if err := engine.Keep(ctx, h.Baseline); err != nil && !docker.IsRefusal(err) { // a host may run none of it
+	for _, engine := range j.Roster.Engines(j.Settings) {
+		if err := engine.Keep(ctx, j.Baseline); err != nil && !docker.IsRefusal(err) { // a host may run none of it
 			return err
 		}
 	}
 	for _, c := range composedIn(p) {
-		image := docker.Pinned(h.Baseline)
+		image := docker.Pinned(j.Baseline)
 		// Pinning the reference that Compose already has spares the containers a needless recreation.
 		// Once a canary has failed, a tag that moves is too likely to bring it back.
 		own := c.container.Image()
-		moves := docker.Tag(own) == "latest" || docker.Tag(own) == docker.Tag(h.Canary.Image) && h.Canary.ImageID != h.Baseline.ImageID
-		if c.container.Role() == "" && (!moves || h.Phase != release.Aborting) {
-			if found, err := c.container.Engine.Image(ctx, own); err == nil && found.ID == h.Baseline.ImageID {
+		moves := docker.Tag(own) == "latest" || docker.Tag(own) == docker.Tag(j.Canary.Image) && j.Canary.ImageID != j.Baseline.ImageID
+		if c.container.Role() == "" && (!moves || j.Phase != release.Aborting) {
+			if found, err := c.container.Engine.Image(ctx, own); err == nil && found.ID == j.Baseline.ImageID {
 				image = own
 			}
 		}
@@ -92,34 +102,34 @@ func (a *Activities) PinBaseline(ctx context.Context, ref Ref) error {
 }
 
 // PinVersion writes the promoted version where Compose will read it.
-func (a *Activities) PinVersion(ctx context.Context, ref Ref) (ComposeLabels, error) {
-	h, p, err := a.holdPool(ctx, ref)
+func (j Job) PinVersion(ctx context.Context) (ComposeLabels, error) {
+	p, err := j.Roster.Sync(ctx, j.Service)
 	if err != nil {
 		return nil, err
 	}
-	env, err := a.envChange(ctx, h)
+	env, err := j.envChange(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, engine := range a.Roster.Engines(h.service) {
-		if err := engine.Keep(ctx, h.Canary); err != nil && !docker.IsRefusal(err) {
+	for _, engine := range j.Roster.Engines(j.Settings) {
+		if err := engine.Keep(ctx, j.Canary); err != nil && !docker.IsRefusal(err) {
 			return nil, err
 		}
 	}
 	labels := ComposeLabels{}
 	for _, c := range composedIn(p) {
-		tool, err := a.agreeingTool(ctx, h, c)
+		tool, err := j.agreeingTool(ctx, c)
 		if err != nil {
 			return nil, err
 		}
-		if err := c.pin(docker.Pinned(h.Canary), env); err != nil {
-			a.mention(ctx, h.Release, release.EventWarning, c.unpinned(err))
-			if err := a.Ledger.SetDrift(ctx, h.Service, c.unpinned(err)); err != nil {
+		if err := c.pin(docker.Pinned(j.Canary), env); err != nil {
+			j.Mention(ctx, release.EventWarning, c.unpinned(err))
+			if err := j.Ledger.SetDrift(ctx, j.Service, c.unpinned(err)); err != nil {
 				return nil, err
 			}
 			continue
 		}
-		a.mention(ctx, h.Release, release.EventNote, "pinned "+h.Canary.Name+" in "+c.file)
+		j.Mention(ctx, release.EventNote, "pinned "+j.Canary.Name+" in "+c.file)
 		project := c.project.With(c.file)
 		labels[c.container.Engine.Name] = map[string]string{docker.ComposeFiles: project.Files}
 		if tool != nil {
@@ -133,9 +143,9 @@ func (a *Activities) PinVersion(ctx context.Context, ref Ref) (ComposeLabels, er
 
 // agreeingTool finds a Compose by which the containers were up to date before the pin. Only then may
 // replacements be labelled up to date; otherwise an edit that the owner has yet to apply would be lost.
-func (a *Activities) agreeingTool(ctx context.Context, h held, c composed) (compose.Tool, error) {
+func (j Job) agreeingTool(ctx context.Context, c composed) (compose.Tool, error) {
 	tools, key := compose.Tools(), "compose@"+c.container.Engine.Name
-	memo, err := a.Ledger.Memo(ctx, key, h.ID)
+	memo, err := j.Ledger.Memo(ctx, key, j.ID)
 	if err != nil || c.err != nil {
 		return nil, err
 	}
@@ -144,7 +154,7 @@ func (a *Activities) agreeingTool(ctx context.Context, h held, c composed) (comp
 		i = slices.IndexFunc(tools, func(t compose.Tool) bool {
 			return t.Hash(ctx, c.project.With(c.file), c.service) == c.container.Label(docker.ComposeHash)
 		})
-		err = a.Ledger.SetMemo(ctx, key, h.ID, strconv.Itoa(i))
+		err = j.Ledger.SetMemo(ctx, key, j.ID, strconv.Itoa(i))
 	}
 	if i < 0 {
 		return nil, err

@@ -1,4 +1,4 @@
-package activities
+package preflight
 
 import (
 	"cmp"
@@ -12,11 +12,11 @@ import (
 
 // resolve settles what the canary will run, puts that on every host, and refuses it if it is blocked.
 func (e *examination) resolve(ctx context.Context) bool {
-	blocks, err := e.a.Ledger.Blocks(ctx, e.pool.Name)
+	blocks, err := e.Ledger.Blocks(ctx, e.pool.Name)
 	if !e.reached("ledger", err) {
 		return false
 	}
-	if e.originals, err = e.a.Ledger.Originals(ctx, e.pool.Name); !e.reached("ledger", err) {
+	if e.originals, err = e.Ledger.Originals(ctx, e.pool.Name); !e.reached("ledger", err) {
 		return false
 	}
 	find := e.requested
@@ -33,12 +33,12 @@ func (e *examination) resolve(ctx context.Context) bool {
 		e.refuse("block", "%s", blocks[i].Refusal(e.canary))
 		return false
 	}
-	if e.canary.Name, err = e.a.Ledger.Name(ctx, e.pool.Name, e.canary); !e.reached("ledger", err) {
+	if e.canary.Name, err = e.Ledger.Name(ctx, e.pool.Name, e.canary); !e.reached("ledger", err) {
 		return false
 	}
 	source := e.pool.Templates()[0].Engine
 	for _, c := range slices.CompactFunc(e.pool.Baseline(), func(x, y docker.Container) bool { return x.Engine == y.Engine }) {
-		e.reached("image", e.a.distribute(ctx, e.pool, e.canary, source, c.Engine, e.note))
+		e.reached("image", e.Distribute(ctx, e.pool, e.canary, source, c.Engine, e.note))
 	}
 	e.pass("image", "version %s is %s (%.19s)", e.canary.Name, e.canary.Image, e.canary.ImageID)
 	return true
@@ -72,7 +72,7 @@ func (e *examination) requested(ctx context.Context) bool {
 		if !e.allowed(ref) {
 			return false
 		}
-		fetched, err := e.a.fetch(ctx, e.pool, template.Engine, ref, e.note)
+		fetched, err := e.Fetch(ctx, e.pool, template.Engine, ref, e.note)
 		if err != nil {
 			e.refuse("image", "%v", err)
 			e.unreachable = e.unreachable || docker.IsUnreachable(err)

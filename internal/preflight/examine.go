@@ -1,4 +1,4 @@
-package activities
+package preflight
 
 import (
 	"context"
@@ -11,8 +11,10 @@ import (
 	"sluice/internal/gateway/api"
 	"sluice/internal/promql"
 	"sluice/internal/release"
+	"sluice/internal/rollout"
 	"sluice/internal/roster"
 	"sluice/internal/routing"
+	"sluice/internal/timespan"
 )
 
 // checkTimeout bounds each of the owner's commands.
@@ -21,7 +23,7 @@ const checkTimeout = time.Minute
 // examination is preflight's look at one request.
 type examination struct {
 	checklist
-	a    *Activities
+	*Checker
 	req  release.Request
 	note func(string)
 
@@ -38,14 +40,14 @@ func (e *examination) unchanged() bool {
 	return e.canary.ImageID != "" && e.canary.Identity() == e.pool.State.Live.Identity()
 }
 
-func (a *Activities) examine(ctx context.Context, owner string, req release.Request, note func(string)) *examination {
-	e := &examination{a: a, req: req, note: note}
-	s := a.Config.Services[req.Service]
+func (k *Checker) examine(ctx context.Context, owner string, req release.Request, note func(string)) *examination {
+	e := &examination{Checker: k, req: req, note: note}
+	s := k.Roster.Config().Services[req.Service]
 	permitted := e.checkPermission(s)
 	if s.Singleton {
 		return e
 	}
-	p, err := a.Roster.Sync(ctx, req.Service)
+	p, err := k.Roster.Sync(ctx, req.Service)
 	if !e.checkService(ctx, p, err) || !permitted || !e.resolve(ctx) || e.unchanged() {
 		return e
 	}
@@ -96,18 +98,16 @@ func (e *examination) checkService(ctx context.Context, p roster.Pool, err error
 	if s.Promotion == config.Keep && template.Composed() {
 		e.warn("promotion", "with promotion: keep, the Compose name %s stops resolving after a release, unless the gateway holds it", template.Label(docker.ComposeService))
 	}
-	for _, c := range composedIn(p) {
-		if c.err != nil {
-			e.warn("compose", "%s", c.unpinned(c.err))
-		}
+	for _, warning := range rollout.Unpinnable(p) {
+		e.warn("compose", "%s", warning)
 	}
 	return true
 }
 
 func (e *examination) checkGateways(ctx context.Context, fit []docker.Container) {
-	p, gateways := e.pool, e.a.Fleet
+	p, gateways := e.pool, e.Fleet
 	var err error
-	if e.gateways, err = e.a.checked(ctx, p.Name); !e.reached("gateway", err) {
+	if e.gateways, err = e.checked(ctx, p.Name); !e.reached("gateway", err) {
 		return
 	}
 	for _, g := range e.gateways {
@@ -134,13 +134,13 @@ func (e *examination) checkGateways(ctx context.Context, fit []docker.Container)
 }
 
 // checked reads a service from every gateway, after a moment's wait for the first health check of what was just registered.
-func (a *Activities) checked(ctx context.Context, service string) ([]api.ServiceStatus, error) {
+func (k *Checker) checked(ctx context.Context, service string) ([]api.ServiceStatus, error) {
 	for began := time.Now(); ; {
-		gateways, err := a.Fleet.Services(ctx, service)
+		gateways, err := k.Fleet.Services(ctx, service)
 		unchecked := slices.ContainsFunc(gateways, func(g api.ServiceStatus) bool {
 			return slices.ContainsFunc(g.Instances, func(in api.InstanceStatus) bool { return in.Health == api.Starting && in.Detail == "" })
 		})
-		if err != nil || !unchecked || time.Since(began) > time.Second || sleep(ctx, 20*time.Millisecond) != nil {
+		if err != nil || !unchecked || time.Since(began) > time.Second || timespan.Sleep(ctx, 20*time.Millisecond) != nil {
 			return gateways, err
 		}
 	}
@@ -181,7 +181,7 @@ func (e *examination) checkCommands(ctx context.Context, owner string, s config.
 func (e *examination) checkQueries(ctx context.Context, s config.Service, canary string) {
 	subject := promql.Subject{Service: e.pool.Name, Baseline: e.pool.State.Live.Name, Canary: canary}
 	for _, query := range s.Queries {
-		if e.reached("queries", e.a.Prometheus.Try(ctx, query, subject)) {
+		if e.reached("queries", e.Prometheus.Try(ctx, query, subject)) {
 			e.pass("queries", "Prometheus accepts gate %s", query.Name)
 		}
 	}

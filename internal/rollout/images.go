@@ -1,4 +1,4 @@
-package activities
+package rollout
 
 import (
 	"context"
@@ -14,8 +14,8 @@ import (
 	"sluice/internal/roster"
 )
 
-// fetch resolves a reference on one host.
-func (a *Activities) fetch(ctx context.Context, p roster.Pool, engine *docker.Engine, ref string, note func(string)) (docker.Fetched, error) {
+// Fetch resolves a reference on one host.
+func (s Systems) Fetch(ctx context.Context, p roster.Pool, engine *docker.Engine, ref string, note func(string)) (docker.Fetched, error) {
 	before, _ := engine.Image(ctx, ref) // there may be none
 	noted, every := time.Now(), 2*time.Second
 	fetched, err := engine.Fetch(ctx, ref, func(done, total int64) {
@@ -34,18 +34,18 @@ func (a *Activities) fetch(ctx context.Context, p roster.Pool, engine *docker.En
 		}
 	}
 	if fetched.New {
-		err = a.Ledger.AddPull(ctx, ledger.Pull{Host: engine.Name, ImageID: fetched.ID, Service: p.Name, Image: ref})
+		err = s.Ledger.AddPull(ctx, ledger.Pull{Host: engine.Name, ImageID: fetched.ID, Service: p.Name, Image: ref})
 	}
 	return fetched, err
 }
 
-// distribute gives a host the same content that the source has.
-func (a *Activities) distribute(ctx context.Context, p roster.Pool, v release.Version, source, to *docker.Engine, note func(string)) error {
+// Distribute gives a host the same content that the source has.
+func (s Systems) Distribute(ctx context.Context, p roster.Pool, v release.Version, source, to *docker.Engine, note func(string)) error {
 	if _, err := to.Image(ctx, v.ImageID); !docker.IsRefusal(err) {
 		return err
 	}
 	if v.Digest != "" {
-		if _, err := a.fetch(ctx, p, to, v.Digest, note); err != nil {
+		if _, err := s.Fetch(ctx, p, to, v.Digest, note); err != nil {
 			return err
 		}
 	} else {
@@ -53,7 +53,7 @@ func (a *Activities) distribute(ctx context.Context, p roster.Pool, v release.Ve
 		if err := source.CopyImage(ctx, v.ImageID, to); err != nil {
 			return err
 		}
-		if err := a.Ledger.AddPull(ctx, ledger.Pull{Host: to.Name, ImageID: v.ImageID, Service: p.Name, Image: v.Image}); err != nil {
+		if err := s.Ledger.AddPull(ctx, ledger.Pull{Host: to.Name, ImageID: v.ImageID, Service: p.Name, Image: v.Image}); err != nil {
 			return err
 		}
 	}
@@ -65,12 +65,8 @@ func (a *Activities) distribute(ctx context.Context, p roster.Pool, v release.Ve
 
 // PruneImages lets go of the images that no service can roll back to. It deletes only those that
 // Sluice itself brought to the host.
-func (a *Activities) PruneImages(ctx context.Context, ref Ref) error {
-	h, err := a.hold(ctx, ref)
-	if err != nil {
-		return err
-	}
-	services, err := a.Ledger.Services(ctx)
+func (j Job) PruneImages(ctx context.Context) error {
+	services, err := j.Ledger.Services(ctx)
 	if err != nil {
 		return err
 	}
@@ -80,28 +76,28 @@ func (a *Activities) PruneImages(ctx context.Context, ref Ref) error {
 			needed[v.ImageID] = true
 		}
 	}
-	running, err := a.Ledger.Unfinished(ctx, "")
+	running, err := j.Ledger.Unfinished(ctx, "")
 	if err != nil {
 		return err
 	}
 	for _, r := range running {
 		needed[r.Canary.ImageID] = true
 	}
-	pulls, err := a.Ledger.Pulls(ctx, h.Service)
+	pulls, err := j.Ledger.Pulls(ctx, j.Service)
 	if err != nil {
 		return err
 	}
-	recent, err := a.Ledger.History(ctx, ledger.Filter{Services: []string{h.Service}})
+	recent, err := j.Ledger.History(ctx, ledger.Filter{Services: []string{j.Service}})
 	if err != nil {
 		return err
 	}
-	for _, engine := range a.Roster.Engines(h.service) {
+	for _, engine := range j.Roster.Engines(j.Settings) {
 		for _, pull := range pulls {
 			if pull.Host == engine.Name && !needed[pull.ImageID] {
 				if err := engine.Forget(ctx, release.Version{Image: pull.Image, ImageID: pull.ImageID}, true); err != nil {
 					return err
 				}
-				if err := a.Ledger.ForgetPull(ctx, pull); err != nil {
+				if err := j.Ledger.ForgetPull(ctx, pull); err != nil {
 					return err
 				}
 			}

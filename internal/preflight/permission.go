@@ -1,4 +1,4 @@
-package activities
+package preflight
 
 import (
 	"maps"
@@ -32,7 +32,7 @@ func (e *examination) checkPermission(s config.Service) (ok bool) {
 	}
 	var err error
 	usual := release.BuiltinPlans()[release.DefaultPlan].BakeTime()
-	if e.plan, err = e.a.Config.PlanFor(s, e.req.Plan); err != nil {
+	if e.plan, err = e.Roster.Config().PlanFor(s, e.req.Plan); err != nil {
 		e.refuse("plan", "%v", err)
 	} else if s.Risk == config.HighRisk && (e.plan.BakeTime() <= usual || !e.plan.NeedsApproval()) {
 		e.refuse("plan", "%s has risk: high, so it needs a plan that bakes for more than %s and has a step with approval: true; %q is not one",
