@@ -40,7 +40,7 @@ linters:
           allow: [sluice/internal/gateway/api]
           deny: [{pkg: sluice/internal/roster}, {pkg: sluice/internal/onboard}, {pkg: sluice/internal/fleet}, {pkg: sluice/internal/gateway}]
         shared:
-          files: ["**/internal/{config,auth,gateway/api,server/api}/**", "!$test"]
+          files: ["**/internal/{bake,config,auth,gateway/api,server/api}/**", "!$test"]
           list-mode: lax
           allow: [sluice/internal/release, sluice/internal/gate$, sluice/internal/gate/, sluice/internal/routing, sluice/internal/plain, sluice/internal/timespan, sluice/internal/secret, sluice/internal/gateway/api, sluice/internal/server/api, sluice/internal/auth]
           deny: [{pkg: sluice/}]

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"sluice/internal/bake"
 	"sluice/internal/gate"
 	"sluice/internal/gateway/api"
 	"sluice/internal/promql"
@@ -52,8 +53,8 @@ type Reading struct {
 	Progress release.Progress `json:"progress"`
 }
 
-// bake is one watch in progress.
-type bake struct {
+// watcher is one watch in progress.
+type watcher struct {
 	a *Activities
 	h rollout.Job
 	Watch
@@ -70,7 +71,7 @@ func (a *Activities) Bake(ctx context.Context, w Watch) (Reading, error) {
 	if err != nil {
 		return Reading{}, err
 	}
-	b := &bake{a: a, h: h, Watch: w, readAt: time.Now(), mentioned: map[string]bool{}}
+	b := &watcher{a: a, h: h, Watch: w, readAt: time.Now(), mentioned: map[string]bool{}}
 	if err := b.resume(ctx); err != nil {
 		return Reading{}, err
 	}
@@ -101,8 +102,8 @@ func (a *Activities) Bake(ctx context.Context, w Watch) (Reading, error) {
 }
 
 // read adds the latest counts, decides, and saves both.
-func (b *bake) read(ctx context.Context, guards []api.GuardStatus, unreachable error) (Reading, error) {
-	guard, elapsed := api.Combine(guards), time.Since(b.readAt)
+func (b *watcher) read(ctx context.Context, guards []api.GuardStatus, unreachable error) (Reading, error) {
+	guard, elapsed := bake.Combine(guards), time.Since(b.readAt)
 	b.readAt = time.Now()
 	own, blind := b.ownGates(ctx)
 	if unreachable != nil {
@@ -136,7 +137,7 @@ func (b *bake) read(ctx context.Context, guards []api.GuardStatus, unreachable e
 }
 
 // ownGates runs the gates that sluiced judges itself, and names the sources that did not answer.
-func (b *bake) ownGates(ctx context.Context) (reports []gate.Report, blind []string) {
+func (b *watcher) ownGates(ctx context.Context) (reports []gate.Report, blind []string) {
 	report, err := b.containerRule(ctx)
 	if reports = append(reports, report); err != nil {
 		blind = append(blind, "an answer from Docker: "+err.Error())
@@ -155,7 +156,7 @@ func (b *bake) ownGates(ctx context.Context) (reports []gate.Report, blind []str
 }
 
 // rebalance keeps the share true when replicas come or go, since each has its own weight.
-func (b *bake) rebalance(ctx context.Context) {
+func (b *watcher) rebalance(ctx context.Context) {
 	p := b.a.Roster.Latest(b.h.Service)
 	counts := [2]int{len(roster.Fit(p.Baseline())), len(roster.Fit(p.Canaries))}
 	if counts != b.split && counts[0] > 0 && counts[1] > 0 && b.h.Split(ctx, p, b.Sequence, b.Percent) == nil { // the next reading tries again

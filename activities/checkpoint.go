@@ -25,7 +25,7 @@ type checkpoint struct {
 }
 
 // resume loads the checkpoint, and brings it up to what the workflow has done since.
-func (b *bake) resume(ctx context.Context) error {
+func (b *watcher) resume(ctx context.Context) error {
 	saved, err := b.a.Ledger.Checkpoint(ctx, b.ID)
 	if err != nil {
 		return err
@@ -58,7 +58,7 @@ func (b *bake) resume(ctx context.Context) error {
 }
 
 // count adds what the guard has seen since the last reading. Time without evidence is waiting, not bake.
-func (b *bake) count(guard api.GuardStatus, elapsed time.Duration, answered, sighted bool) {
+func (b *watcher) count(guard api.GuardStatus, elapsed time.Duration, answered, sighted bool) {
 	c := &b.checkpoint
 	var watched time.Duration
 	var served int64

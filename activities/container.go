@@ -21,7 +21,7 @@ type containerWatch struct {
 }
 
 // containerRule fires when a canary exits, restarts or turns unhealthy while the baseline does not.
-func (b *bake) containerRule(ctx context.Context) (gate.Report, error) {
+func (b *watcher) containerRule(ctx context.Context) (gate.Report, error) {
 	w, p := &b.checkpoint.Containers, b.a.Roster.Latest(b.h.Service)
 	// The roster's last look may be older than the canary, so anything amiss is confirmed with Docker.
 	if fault, _ := w.fault(p); fault != "" || p.Release == nil || p.Release.ID != b.ID || p.Err() != nil || w.Canaries == nil {
@@ -41,7 +41,7 @@ func (b *bake) containerRule(ctx context.Context) (gate.Report, error) {
 	return w.report(b, p), nil
 }
 
-func (w *containerWatch) report(b *bake, p roster.Pool) gate.Report {
+func (w *containerWatch) report(b *watcher, p roster.Pool) gate.Report {
 	counts := func(all []docker.Container) gate.Counts {
 		return gate.Counts{Bad: int64(len(all) - len(roster.Fit(all))), Total: int64(len(all))}
 	}

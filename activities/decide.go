@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"sluice/internal/fleet"
 	"sluice/internal/gate"
 	"sluice/internal/gateway/api"
 	"sluice/internal/ledger"
@@ -16,9 +17,9 @@ import (
 )
 
 // decide acts on a reading. What stops the canary comes first, then what holds it, and a pass last.
-func (b *bake) decide(ctx context.Context, guard api.GuardStatus, progress release.Progress, unreachable error) (Reading, error) {
+func (b *watcher) decide(ctx context.Context, guard api.GuardStatus, progress release.Progress, unreachable error) (Reading, error) {
 	if guard.Trip != nil {
-		return b.stop(ctx, guard.Trip.Ending()), nil
+		return b.stop(ctx, fleet.EndingOf(*guard.Trip)), nil
 	}
 	if b.checkpoint.Containers.Lost != "" {
 		return b.stop(ctx, release.End(release.Failed, "%s", b.checkpoint.Containers.Lost)), nil
@@ -63,8 +64,8 @@ func (b *bake) decide(ctx context.Context, guard api.GuardStatus, progress relea
 }
 
 // stop trips every guard without waiting for the workflow, unless the canary is all that can serve.
-func (b *bake) stop(ctx context.Context, ending *release.Ending) Reading {
-	trip := api.TripFor(*ending, b.h.Epoch)
+func (b *watcher) stop(ctx context.Context, ending *release.Ending) Reading {
+	trip := fleet.TripFor(*ending, b.h.Epoch)
 	trip.Automatic = trip.Automatic && len(roster.Fit(b.a.Roster.Latest(b.h.Service).Canaries)) > 0
 	if status, err := b.a.Fleet.Trip(ctx, b.h.Service, trip); status.Trip == nil && api.Is(err, api.CodeLastVersion) {
 		if !b.mentioned["last version"] {
@@ -77,7 +78,7 @@ func (b *bake) stop(ctx context.Context, ending *release.Ending) Reading {
 }
 
 // announce records a gate that pauses or only notifies.
-func (b *bake) announce(ctx context.Context, g gate.Report) error {
+func (b *watcher) announce(ctx context.Context, g gate.Report) error {
 	if b.mentioned[g.Name] {
 		return nil
 	}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"sluice/internal/bake"
+	"sluice/internal/fleet"
 	"sluice/internal/gate"
 	"sluice/internal/gateway/api"
 	"sluice/internal/release"
@@ -48,7 +50,7 @@ func (a *Activities) StopTraffic(ctx context.Context, c Closing) (Stopped, error
 	if state, err := a.Ledger.Service(ctx, h.Service); err != nil || state.Live.Identity() == h.Canary.Identity() {
 		return Stopped{Committed: err == nil}, err
 	}
-	trip := api.TripFor(c.Ending, h.Epoch)
+	trip := fleet.TripFor(c.Ending, h.Epoch)
 	// A canary that has no traffic, or cannot serve, is not the last version that can.
 	if p := a.Roster.Latest(h.Service); h.Step == 0 || p.Err() == nil && p.Release != nil && len(roster.Fit(p.Canaries)) == 0 {
 		trip.Automatic = false
@@ -68,7 +70,7 @@ func (a *Activities) StopTraffic(ctx context.Context, c Closing) (Stopped, error
 			return Stopped{}, err
 		}
 		// A gateway without this guard gets it just to be tripped, so that no late retry can give weight.
-		guard, err := h.Guard(ctx, api.Combine(guards).Sequence)
+		guard, err := h.Guard(ctx, bake.Combine(guards).Sequence)
 		if err != nil {
 			return Stopped{}, err
 		}
@@ -77,10 +79,7 @@ func (a *Activities) StopTraffic(ctx context.Context, c Closing) (Stopped, error
 			return Stopped{}, err
 		}
 	}
-	ending := status.Trip.Ending()
-	if status.Trip.Reason == trip.Reason && status.Trip.Gate == trip.Gate {
-		ending = &c.Ending // in full, where the trip's reason was cut short
-	}
+	ending := fleet.EndingOf(*status.Trip)
 	if err := a.saveLastReading(ctx, h, status); err != nil {
 		return Stopped{}, err
 	}

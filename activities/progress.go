@@ -14,7 +14,7 @@ import (
 
 // save stores the reading and the checkpoint. Points for the plots grow sparser as the release grows
 // older, so that a day's bake has under a thousand.
-func (b *bake) save(ctx context.Context, progress release.Progress, last bool) error {
+func (b *watcher) save(ctx context.Context, progress release.Progress, last bool) error {
 	if last || time.Since(b.checkpoint.SampledAt) > max(900*time.Millisecond, time.Since(b.h.StartedAt)/100) {
 		b.checkpoint.SampledAt = time.Now()
 		if err := b.a.Ledger.AddSample(ctx, b.ID, sample(b.Percent, progress)); err != nil {

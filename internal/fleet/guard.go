@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"sluice/internal/bake"
 	"sluice/internal/gateway/api"
 )
 
@@ -23,7 +24,7 @@ func (f *Fleet) Trip(ctx context.Context, service string, trip api.Trip) (api.Gu
 			tripped, err = again, retryErr
 		}
 	}
-	return api.Combine(tripped), err
+	return bake.Combine(tripped), err
 }
 
 // Guards reads the guard of each gateway that has one in the epoch.

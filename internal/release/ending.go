@@ -7,9 +7,11 @@ type Ending struct {
 	Outcome Outcome `json:"outcome"`
 	Reason  string  `json:"reason"`
 	// Gate names the gate, alert or hook that fired, if one did.
-	Gate  string `json:"gate,omitempty"`
-	Actor string `json:"actor,omitempty"`
-	Block bool   `json:"block,omitempty"`
+	Gate string `json:"gate,omitempty"`
+	// Detail is what the gate found or the operator said, of which Reason makes a sentence.
+	Detail string `json:"detail,omitempty"`
+	Actor  string `json:"actor,omitempty"`
+	Block  bool   `json:"block,omitempty"`
 	// Manual is set for an operator's abort, which alone may stop the last version that can serve.
 	Manual bool `json:"manual,omitempty"`
 }
@@ -23,7 +25,7 @@ func End(outcome Outcome, format string, args ...any) *Ending {
 
 // Fired is the ending for a gate that has failed.
 func Fired(gate, detail string) *Ending {
-	return &Ending{Outcome: RolledBack, Gate: gate, Reason: gate + " fired: " + detail, Block: true}
+	return &Ending{Outcome: RolledBack, Gate: gate, Detail: detail, Reason: gate + " fired: " + detail, Block: true}
 }
 
 // Aborted is the ending that an operator asks for.
@@ -35,5 +37,5 @@ func Aborted(c Command) *Ending {
 	if c.Reason != "" {
 		reason += ": " + c.Reason
 	}
-	return &Ending{Outcome: RolledBack, Reason: reason, Actor: c.Actor, Block: !c.NoBlock, Manual: true}
+	return &Ending{Outcome: RolledBack, Reason: reason, Detail: c.Reason, Actor: c.Actor, Block: !c.NoBlock, Manual: true}
 }

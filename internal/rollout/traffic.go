@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"sluice/internal/bake"
 	"sluice/internal/fleet"
 	"sluice/internal/gateway/api"
 	"sluice/internal/roster"
@@ -45,8 +46,8 @@ func (j Job) Split(ctx context.Context, p roster.Pool, sequence int64, percent f
 // Tripped turns a gateway's refusal into the ending that its guard recorded.
 func (j Job) Tripped(ctx context.Context, refusal error) error {
 	guards, _ := j.Fleet.Guards(ctx, j.Service, j.Epoch) // one answer with the trip is enough
-	if trip := api.Combine(guards).Trip; trip != nil {
-		return trip.Ending()
+	if trip := bake.Combine(guards).Trip; trip != nil {
+		return fleet.EndingOf(*trip)
 	}
 	return refusal
 }

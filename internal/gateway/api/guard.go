@@ -2,6 +2,7 @@ package api
 
 import (
 	"sluice/internal/gate"
+	"sluice/internal/release"
 	"sluice/internal/timespan"
 )
 
@@ -43,6 +44,8 @@ const (
 type Trip struct {
 	// Epoch, if set, must be the guard's.
 	Epoch int64 `json:"epoch,omitempty"`
+	// Outcome is how the release ends, if not as rolled back.
+	Outcome release.Outcome `json:"outcome,omitempty"`
 	// Gate names the gate or alert that fired, if one did.
 	Gate    string `json:"gate,omitempty"`
 	Reason  string `json:"reason,omitempty"`
@@ -54,7 +57,14 @@ type Trip struct {
 	Force bool `json:"force,omitempty"`
 }
 
-// Epoch is the optional body of renew, resume and commit.
+// Resume is the optional body of resume.
+type Resume struct {
+	Epoch int64 `json:"epoch,omitempty"`
+	// Gates, if any are named, are the only ones whose failures are accepted.
+	Gates []string `json:"gates,omitempty"`
+}
+
+// Epoch is the optional body of renew and commit.
 type Epoch struct {
 	Epoch int64 `json:"epoch,omitempty"`
 }
@@ -82,6 +92,8 @@ type GuardStatus struct {
 	FellBack bool `json:"fellBack,omitempty"`
 	// BaselineDown is set while no baseline instance can serve, so that nothing automatic stops the canary.
 	BaselineDown bool `json:"baselineDown,omitempty"`
-	// Pool is this gateway's part of each comparison that Combine weighs across gateways, by gate name.
+	// CanaryDown is set while no canary instance can serve.
+	CanaryDown bool `json:"canaryDown,omitempty"`
+	// Pool is this gateway's part of each comparison that sluiced weighs across gateways, by gate name.
 	Pool map[string]gate.Contribution `json:"pool,omitempty"`
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"sluice/internal/bake"
 	"sluice/internal/gate"
 	"sluice/internal/gateway/api"
 )
@@ -28,7 +29,7 @@ func (f fleet) status() api.GuardStatus {
 	for _, r := range f {
 		statuses = append(statuses, r.status())
 	}
-	return api.Combine(statuses)
+	return bake.Combine(statuses)
 }
 
 // runUntilFails returns the gate's report once it fails, or after five minutes.

@@ -3,6 +3,7 @@ package guard
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -187,13 +188,14 @@ func (g *Guard) Renew(now time.Time) api.GuardStatus {
 	return status
 }
 
-// Resume accepts, for the rest of the step, every failure whose action is pause.
-func (g *Guard) Resume(now time.Time) api.GuardStatus {
+// Resume accepts, for the rest of the step, the failures whose action is pause: those of the named gates or, with none named, all.
+func (g *Guard) Resume(now time.Time, gates ...string) api.GuardStatus {
 	status, _ := g.do(now, func() error {
 		for _, m := range g.panel.members {
 			comparison, compares := m.judge.(*gate.Comparison)
 			failed := m.latch.Failed || compares && comparison.Implicated()
-			if failed && !g.final() && g.action(m) == gate.Pause {
+			named := len(gates) == 0 || slices.Contains(gates, m.name)
+			if failed && named && !g.final() && g.action(m) == gate.Pause {
 				m.Accept()
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"sluice/internal/gate"
+	"sluice/internal/gateway/api"
+	"sluice/internal/release"
 )
 
 const format = 1
@@ -42,6 +44,7 @@ func Restore(now time.Time, s Snapshot) (*Guard, error) {
 		origin: now.Add(-s.Lifecycle.Now), life: s.Lifecycle,
 		conditions: Conditions{BaselineCanServe: true}, changed: make(chan struct{}),
 	}
+	g.life.Trip = withOutcome(g.life.Trip)
 	g.life.restarted = g.life.Revision > 0
 	g.served.Store(s.Served)
 	for arm, r := range s.Traffic {
@@ -57,4 +60,16 @@ func Restore(now time.Time, s Snapshot) (*Guard, error) {
 	}
 	g.publish()
 	return g, nil
+}
+
+// withOutcome reads a stored trip that has its outcome, in brackets, in place of a gate's name.
+func withOutcome(stored *api.Trip) *api.Trip {
+	for _, outcome := range []release.Outcome{release.Cancelled, release.Failed, release.Inconclusive} {
+		if stored != nil && stored.Gate == "("+string(outcome)+")" {
+			trip := *stored
+			trip.Gate, trip.Outcome = "", outcome
+			return &trip
+		}
+	}
+	return stored
 }

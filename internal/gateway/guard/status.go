@@ -70,7 +70,7 @@ func (g *Guard) status() api.GuardStatus {
 		State: g.published.state, Revision: life.Revision,
 		Watched: timespan.Duration(life.StepWatched), Served: g.served.Load(),
 		BaselineTraffic: g.traffic[Baseline].summary(), CanaryTraffic: g.traffic[Canary].summary(),
-		FellBack: life.FellBack, BaselineDown: g.published.baselineDown,
+		FellBack: life.FellBack, BaselineDown: g.published.baselineDown, CanaryDown: !g.conditions.CanaryCanServe,
 		Gates: make([]gate.Report, 0, len(g.panel.members)+1),
 	}
 	if life.Trip != nil {

@@ -1,20 +1,22 @@
-package api
+// Package bake decides every step of a release. It does no I/O.
+package bake
 
 import (
 	"fmt"
 	"slices"
 
 	"sluice/internal/gate"
+	"sluice/internal/gateway/api"
 )
 
 // severity orders the states. A release is committed only once every gateway is.
-var severity = []GuardState{Committed, Watching, Suspended, Lapsed, Tripped}
+var severity = []api.GuardState{api.Committed, api.Watching, api.Suspended, api.Lapsed, api.Tripped}
 
 // Combine returns the view over all of a release's gateways. A gate may fail on their pooled
 // evidence though it has failed on none of them; tripping the guards is then up to the caller.
-func Combine(statuses []GuardStatus) GuardStatus {
+func Combine(statuses []api.GuardStatus) api.GuardStatus {
 	if len(statuses) == 0 {
-		return GuardStatus{}
+		return api.GuardStatus{}
 	}
 	all := statuses[0]
 	if len(statuses) == 1 {
@@ -32,6 +34,7 @@ func Combine(statuses []GuardStatus) GuardStatus {
 		all.Revision += s.Revision
 		all.Served += s.Served
 		all.FellBack, all.BaselineDown = all.FellBack || s.FellBack, all.BaselineDown || s.BaselineDown
+		all.CanaryDown = all.CanaryDown && s.CanaryDown
 		all.BaselineTraffic = addTraffic(all.BaselineTraffic, s.BaselineTraffic)
 		all.CanaryTraffic = addTraffic(all.CanaryTraffic, s.CanaryTraffic)
 		for _, r := range s.Gates {
@@ -79,7 +82,7 @@ func urgency(r gate.Report) int {
 	return 2
 }
 
-func pool(r *gate.Report, statuses []GuardStatus) {
+func pool(r *gate.Report, statuses []api.GuardStatus) {
 	var parts []gate.Contribution
 	for _, s := range statuses {
 		part, ok := s.Pool[r.Name]
