@@ -1,8 +1,7 @@
 package harness
 
 import (
-	"archive/tar"
-	"bytes"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -22,23 +21,15 @@ func (b *Sandbox) Debian(tag string, packages ...string) string {
 	return ref
 }
 
-// Derive makes an image from another, with files added at its root and with Dockerfile instructions, and
-// returns its reference. Files keep their execute permission.
-func (b *Sandbox) Derive(tag, base string, files fs.FS, changes ...string) string {
+// Derive builds an image from another, with files added at its root and then more Dockerfile instructions,
+// and returns its reference.
+func (b *Sandbox) Derive(tag, base string, files fs.FS, instructions ...string) string {
 	b.t.Helper()
-	var layer bytes.Buffer
-	archive := tar.NewWriter(&layer)
-	Must(b.t, archive.AddFS(files))
-	Must(b.t, archive.Close())
-	container := b.Docker("create", "--label", b.Label, base, "true")
-	b.docker(layer.Bytes(), "cp", "-", container+":/")
-	args := []string{"commit"}
-	for _, change := range changes {
-		args = append(args, "--change", change)
-	}
-	ref := b.Name + ":" + tag
-	b.Docker(append(args, container, ref)...)
-	b.Docker("rm", container)
+	dir, ref := TempDir(b.t), b.Name+":"+tag
+	dockerfile := fmt.Sprintf("FROM %s\nCOPY root /\n%s\n", base, strings.Join(instructions, "\n"))
+	Must(b.t, os.CopyFS(filepath.Join(dir, "root"), files))
+	Must(b.t, os.WriteFile(filepath.Join(dir, "Dockerfile"), []byte(dockerfile), 0o600))
+	b.Docker("build", "--quiet", "--force-rm", "--network=none", "--tag", ref, dir)
 	return ref
 }
 
