@@ -101,7 +101,7 @@ func (s *service) status() api.ServiceStatus {
 	status.Rate, status.ErrorRate = s.traffic.recent()
 	for _, t := range v.targets {
 		in := t.status
-		in.InFlight = t.instance.inFlight.Load()
+		in.InFlight, in.Requests = t.instance.inFlight.Load(), t.instance.series.requests.Load()
 		status.Instances = append(status.Instances, in)
 	}
 	return status

@@ -20,6 +20,9 @@ type Instance struct {
 	// Borrowed marks an address that something else may inherit, such as a container's IP. Once it
 	// stops accepting connections, or the host reboots, only a new registration brings it back.
 	Borrowed bool `json:"borrowed,omitempty" koanf:"-"`
+	// Control marks a fresh copy of a release's baseline. While a guard watches a split, it gets the
+	// weight of one canary instance out of the baseline's share, and otherwise none.
+	Control bool `json:"control,omitempty" koanf:"-"`
 }
 
 // Health is an instance's fitness for traffic.
@@ -42,6 +45,8 @@ type InstanceStatus struct {
 	// Detail is the cause of the last failed health check.
 	Detail   string `json:"detail,omitempty"`
 	InFlight int64  `json:"inFlight"`
+	// Requests counts those sent to it since it was registered or the gateway started.
+	Requests int64 `json:"requests"`
 	// Unconfirmed is set on a borrowed address that waits to be registered again.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
 }
