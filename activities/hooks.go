@@ -28,6 +28,7 @@ func (a *Activities) RunHook(ctx context.Context, call HookCall) error {
 		return release.End(release.Failed, "hook %s is no longer in sluice.yaml", call.Name)
 	}
 	subject := hook.Subject{Point: call.Point, Release: h.ID, Service: h.Service, Baseline: h.Baseline.Name, Canary: h.Canary.Name}
+	subject.Routing = h.Settings.Routing
 	if subject.Preview, err = a.Ledger.PreviewSecret(ctx, h.ID); err != nil {
 		return err
 	}

@@ -1,16 +1,14 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -22,65 +20,85 @@ import (
 
 func initCommand(s *settings) *cobra.Command {
 	var project string
-	proposal := &onboard.Proposal{}
+	p := &onboard.Proposal{GatewayProgram: gatewayProgram()}
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Write sluice.yaml and tokens for the containers that are running",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if _, err := os.Stat(s.path); err == nil {
-				return fmt.Errorf("%s exists already. Move it away, or name another file with --config", s.path)
-			}
-			if proposal.Services, err = discover(cmd.Context(), project, proposal.InCompose); err != nil {
+		Long: `Write sluice.yaml and tokens for the containers that are running, and print the steps that put them to work.
+
+If the file exists, it is left alone, and the services that it lacks are printed instead.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := discover(cmd.Context(), p, project, cmd.Flags().Changed("in-compose")); err != nil {
 				return err
 			}
-			return initialise(cmd.Context(), s, proposal, cmd.OutOrStdout())
+			if err := initialise(cmd.Context(), s, p); err != nil {
+				return err
+			}
+			return p.WriteSteps(cmd.OutOrStdout())
 		},
 	}
 	cmd.Flags().StringVar(&project, "project", "", "look only at this Compose `project`")
-	cmd.Flags().BoolVar(&proposal.InCompose, "in-compose", false, "run the gateway as a service of the Compose project, so that other containers can call through it")
+	cmd.Flags().BoolVar(&p.InCompose, "in-compose", false,
+		"run the gateway as a service of the Compose project, where other containers can call it (default if the project has a front proxy)")
 	return cmd
 }
 
-func discover(ctx context.Context, project string, inCompose bool) ([]onboard.Service, error) {
+// discover finds the services, and the gateway's place among them unless the owner has chosen it.
+func discover(ctx context.Context, p *onboard.Proposal, project string, placed bool) error {
 	engine, err := docker.Connect(config.LocalHost, config.DockerHost{})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer engine.Close()
-	running, err := engine.Running(ctx)
-	if err != nil {
-		return nil, err
-	}
-	services := onboard.Discover(running, project)
+	containers, err := onboard.Survey(ctx, engine, project)
 	switch {
-	case len(services) == 0 && project != "":
-		return nil, fmt.Errorf("no container of Compose project %q is running. To list the projects: docker compose ls", project)
-	case len(services) == 0:
-		return nil, errors.New("no container is running. Start your services, and run this again")
-	case inCompose && slices.ContainsFunc(services, func(s onboard.Service) bool { return s.Project == "" || s.Project != services[0].Project }):
-		return nil, errors.New("--in-compose is for one Compose project: choose it with --project")
+	case err != nil:
+		return err
+	case len(containers) == 0 && project != "":
+		return fmt.Errorf("no container of Compose project %q is running. To list the projects: docker compose ls", project)
+	case len(containers) == 0:
+		return errors.New("no container is running. Start your services, and run this again")
 	}
-	return services, nil
+	p.Services = onboard.Discover(containers)
+	if err := p.Place(placed); err != nil {
+		return err
+	}
+	mode, err := engine.AddressMode(ctx, config.Service{})
+	p.ByName = p.InCompose && mode == config.ByPublished
+	return err
 }
 
-func initialise(ctx context.Context, s *settings, p *onboard.Proposal, out io.Writer) error {
-	defaults, err := config.Load("")
+// initialise chooses the paths and addresses and, unless there is a configuration already, writes one with its tokens.
+func initialise(ctx context.Context, s *settings, p *onboard.Proposal) error {
+	existing := ""
+	if _, err := os.Stat(s.path); err == nil {
+		existing = s.path
+	}
+	cfg, err := config.Load(existing)
 	if err != nil {
 		return err
 	}
 	if p.ConfigFile, err = filepath.Abs(s.path); err != nil {
 		return err
 	}
-	if defaults.DataDir, err = filepath.Abs(cmp.Or(s.dataDir, defaults.DataDir)); err != nil {
+	if cfg.DataDir, err = filepath.Abs(cmp.Or(s.dataDir, cfg.DataDir)); err != nil {
 		return err
 	}
-	p.DataDir, p.PipelineToken = defaults.DataDir, filepath.Join(defaults.DataDir, "pipeline.token")
-	p.Assign(defaults, func(address string) bool {
+	p.DataDir, p.PipelineToken = cfg.DataDir, filepath.Join(cfg.DataDir, "pipeline.token")
+	p.Elsewhere = s.path != config.DefaultFile()
+	if existing != "" {
+		p.AddTo(cfg)
+	}
+	p.Assign(cfg, func(address string) bool {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 		return err == nil && listener.Close() == nil
 	})
-	for _, file := range []string{defaults.AdminToken().File, defaults.GatewayToken().File, p.PipelineToken} {
+	if existing != "" {
+		return nil
+	}
+
+	for _, file := range []string{cfg.AdminToken().File, cfg.GatewayToken().File, p.PipelineToken} {
 		if file == "" { // a variable holds it
 			continue
 		}
@@ -88,12 +106,22 @@ func initialise(ctx context.Context, s *settings, p *onboard.Proposal, out io.Wr
 			return fmt.Errorf("%w. Choose another directory with --data-dir", err)
 		}
 	}
-	var file bytes.Buffer
-	if err := errors.Join(p.WriteConfig(&file), os.MkdirAll(filepath.Dir(p.ConfigFile), 0o755)); err != nil {
+	content, err := p.Config()
+	if err := errors.Join(err, os.MkdirAll(filepath.Dir(p.ConfigFile), 0o755)); err != nil {
 		return err
 	}
-	if err := os.WriteFile(p.ConfigFile, file.Bytes(), 0o644); err != nil {
-		return err
+	return os.WriteFile(p.ConfigFile, content, 0o644)
+}
+
+// gatewayProgram finds the sluice-gateway that was installed with this program, if a container could run it.
+func gatewayProgram() string {
+	self, err := os.Executable()
+	if err != nil || runtime.GOOS != "linux" {
+		return ""
 	}
-	return p.WriteSteps(out)
+	program := filepath.Join(filepath.Dir(self), "sluice-gateway")
+	if info, err := os.Lstat(program); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	return program
 }

@@ -3,6 +3,7 @@ package hook
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	"sluice/internal/config"
+	"sluice/internal/gateway/api"
 )
 
 // Point is where in a release a hook runs.
@@ -43,6 +45,18 @@ type Subject struct {
 	URLs []string `json:"canaryUrls"`
 	// Preview, sent to a gateway as X-Sluice-Preview, reaches the canary at any weight.
 	Preview string `json:"preview"`
+	// Routing tells a path hook which Host the app accepts.
+	Routing api.Service `json:"-"`
+}
+
+// host is the Host of a path hook's request, or "" for the instance's address.
+func (s Subject) host() string {
+	for _, host := range append([]string{s.Routing.HealthHost}, s.Routing.Hosts...) {
+		if host != "" && !strings.HasPrefix(host, "*") {
+			return host
+		}
+	}
+	return ""
 }
 
 // Rejection is a hook's verdict against the canary. Any other error means that it gave none.
@@ -86,13 +100,18 @@ func fetch(ctx context.Context, h config.Hook, s Subject) error {
 		if err != nil {
 			return err
 		}
+		req.Host = cmp.Or(s.host(), req.Host)
 		// The app's body is not quoted: it may show the container's settings.
 		status, _, err := exchange(&http.Transport{DisableKeepAlives: true}, req)
 		if err != nil {
 			return err
 		}
+		verdict := fmt.Sprintf("GET %s answered %d", h.Path, status)
+		if s.Routing.HealthHost == "" && (status == http.StatusBadRequest || status == http.StatusForbidden) {
+			verdict += fmt.Sprintf(". If the app does not accept Host %s, set health_host to a name that it does", req.Host)
+		}
 		if status >= http.StatusBadRequest {
-			return s.reject(fmt.Sprintf("GET %s answered %d", h.Path, status), nil)
+			return s.reject(verdict, nil)
 		}
 	}
 	return nil

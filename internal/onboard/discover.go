@@ -1,16 +1,12 @@
-// Package onboard proposes a configuration for the containers that a host already runs.
 package onboard
 
 import (
 	"cmp"
 	"net"
-	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"sluice/internal/docker"
 )
 
 // Service is a group of running containers, and what could be told about it.
@@ -22,51 +18,62 @@ type Service struct {
 	Replicas                        int
 	// Singleton says why two versions must not run at once, if they must not.
 	Singleton string
+	// LeftOut says why the gateway cannot front it, if there is another reason.
+	LeftOut string
+	// WorkerOf names the service that it works for. Workers are its own, by their Compose or container names.
+	WorkerOf string
+	Workers  []string
 	// Port is 0 if the containers name none.
 	Port       int
 	OtherPorts []int
 	HealthPath string
+	// Host is a name that the app is known to accept, or "".
+	Host string
 	// Published is the host address that leads to Port, if there is one.
 	Published string
+	Upstreams []Upstream
 	Networks  []string
 	// Mounts are the writable ones of a service with one replica.
 	Mounts []string
 
 	// Listener names the gateway listener that serves it, at Address.
 	Listener, Address string
+
+	facts Facts
 }
 
 // Releasable reports whether the gateway can front the service.
-func (s Service) Releasable() bool { return s.Singleton == "" && s.Port != 0 }
+func (s Service) Releasable() bool {
+	return s.Singleton == "" && s.LeftOut == "" && s.WorkerOf == "" && s.Port != 0
+}
 
 var (
-	stores = regexp.MustCompile(`(^|[-_.])(postgres(ql)?|postgis|pgvector|timescaledb|pgbouncer|mysql|mariadb|percona|mssql|mongo(db)?|redis|valkey|keydb|dragonfly|memcached|` +
-		`rabbitmq|kafka|redpanda|zookeeper|nats|mosquitto|elasticsearch|opensearch|meilisearch|typesense|solr|clickhouse|cassandra|scylla|couchdb|cockroach|influxdb|neo4j|` +
-		`qdrant|etcd|consul|vault|minio|prometheus|temporal)([-_.]server|[-_.]stack)?$|^(db|database|cache)$`)
+	stores = regexp.MustCompile(`(^|[-_.])(postgres(ql)?|postgis|pgvector|timescaledb|pgbouncer|mysql|mariadb|percona|mssql|mongo(db)?|` +
+		`redis|valkey|keydb|dragonfly|memcached|rabbitmq|kafka|redpanda|zookeeper|nats|mosquitto|elasticsearch|opensearch|meilisearch|` +
+		`typesense|solr|clickhouse|cassandra|scylla|couchdb|cockroach|influxdb|neo4j|qdrant|etcd|consul|vault|minio|prometheus|temporal)` +
+		`([-_.]server|[-_.]stack)?$|^(db|database|cache)$`)
 	storePorts  = []int{1433, 3306, 5432, 5672, 6379, 9042, 9092, 9200, 11211, 27017}
-	frontDoors  = []string{"traefik", "nginx-proxy", "nginx-proxy-manager", "sluice-gateway", "sluiced"}
+	frontDoors  = []string{"traefik", "nginx-proxy", "nginx-proxy-manager", "caddy-docker-proxy", "swag", gatewayName, "sluiced"}
 	usualPorts  = []int{80, 8080, 8000, 3000, 5000}
-	healthCheck = regexp.MustCompile(`https?://(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(?::(\d+))?(/[\w./-]*)?`)
+	healthCheck = regexp.MustCompile(`https?://(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(?::(\d+))?(/[\w./-]*)?`)
+	hostHeader  = regexp.MustCompile(`(?i)\bHost['"]?:\s*['"]?(\w[\w.-]*)`)
+	hostName    = regexp.MustCompile(`\w[\w.-]*`)
+	// hostVariables are where Django, Rails and their kin are usually told which hosts to accept.
+	hostVariables = []string{"ALLOWED_HOSTS", "DJANGO_ALLOWED_HOSTS", "RAILS_HOSTS", "TRUSTED_HOSTS", "VIRTUAL_HOST"}
 )
 
-// Discover groups running containers into services. With a project, it looks only at that one.
-func Discover(containers []docker.Container, project string) (services []Service) {
-	for _, c := range containers {
-		if c.Role() == docker.Canary || c.Label(docker.ComposeFiles) != "" && !c.Composed() { // nor is a one-off "compose run" a service
+// Discover groups containers into services, and tells what part each one plays.
+func Discover(containers []Facts) (services []Service) {
+	for _, f := range containers {
+		i := slices.IndexFunc(services, func(known Service) bool {
+			return f.Project != "" && known.Project == f.Project && known.ComposeName == f.ComposeName
+		})
+		if i < 0 {
+			services = append(services, describe(f))
 			continue
 		}
-		s := describe(c)
-		if project != "" && s.Project != project {
-			continue
-		}
-		if i := slices.IndexFunc(services, func(known Service) bool {
-			return s.Project != "" && known.Project == s.Project && known.ComposeName == s.ComposeName
-		}); i >= 0 {
-			services[i].Replicas++
-			services[i].Mounts = nil
-		} else {
-			services = append(services, s)
-		}
+		services[i].Replicas++
+		services[i].Mounts = nil
 	}
 	uses := map[string]int{}
 	for _, s := range services {
@@ -77,48 +84,78 @@ func Discover(containers []docker.Container, project string) (services []Service
 			services[i].Name = s.Project + "-" + s.Name
 		}
 	}
+	findFronts(services)
+	findWorkers(services)
+	for i, s := range services {
+		if s.Port == 0 && s.Singleton == "" && s.WorkerOf == "" {
+			services[i].LeftOut = cmp.Or(s.LeftOut, "it exposes no port")
+		}
+	}
 	return services
 }
 
-func describe(c docker.Container) Service {
-	s := Service{Name: c.Name(), Container: c.Name(), Image: c.Image(), Replicas: 1, Networks: c.Networks(), Mounts: c.WritableMounts()}
-	if c.Composed() {
-		s.Project, s.ComposeName, s.Container = c.Label(docker.ComposeProject), c.Label(docker.ComposeService), ""
+func describe(f Facts) Service {
+	s := Service{Name: f.Name, Container: f.Name, Image: f.Image, Replicas: 1, Networks: f.Networks, Mounts: f.Mounts, facts: f}
+	if f.Project != "" {
+		s.Project, s.ComposeName, s.Container = f.Project, f.ComposeName, ""
 		s.Name = strings.TrimLeft(s.ComposeName, "._-")
 	}
-	ports, program := c.Ports(), path.Base(docker.Repository(c.Image()))
+	storePort := slices.ContainsFunc(f.Ports, func(port int) bool { return slices.Contains(storePorts, port) })
 	switch {
-	case stores.MatchString(program) || stores.MatchString(s.Name) || slices.ContainsFunc(ports, func(p int) bool { return slices.Contains(storePorts, p) }):
+	case stores.MatchString(f.program()) || stores.MatchString(s.Name) || storePort:
 		s.Singleton = "it looks like a database, cache or queue"
-	case slices.Contains(frontDoors, program):
+	case slices.Contains(frontDoors, f.program()) || s.Name == gatewayName:
 		s.Singleton = "it is part of the front door"
-	case c.SharesNetworkStack():
+	case f.SharesNetworkStack:
 		s.Singleton = "it has no network of its own, so two would collide"
 	}
 
-	checked := 0
-	if match := healthCheck.FindStringSubmatch(c.HealthCommand()); match != nil {
-		checked, _ = strconv.Atoi(cmp.Or(match[1], "80")) // digits, by the pattern
-		s.HealthPath = cmp.Or(match[2], "/")
-		if !slices.Contains(ports, checked) {
-			ports = append(ports, checked)
-		}
+	ports := slices.Clone(f.Ports)
+	check := parseHealthCheck(f.HealthCommand)
+	if check.port != 0 && !slices.Contains(ports, check.port) {
+		ports = append(ports, check.port)
 	}
 	// The best port is published, then health-checked, then a usual one for HTTP.
 	slices.SortStableFunc(ports, func(a, b int) int {
-		return cmp.Or(before(len(c.Published(a)) > 0, len(c.Published(b)) > 0), before(a == checked, b == checked),
+		return cmp.Or(before(f.Published[a] != "", f.Published[b] != ""), before(a == check.port, b == check.port),
 			before(slices.Contains(usualPorts, a), slices.Contains(usualPorts, b)))
 	})
 	if len(ports) > 0 {
-		s.Port, s.OtherPorts = ports[0], ports[1:]
-		if published := c.Published(s.Port); len(published) > 0 {
-			s.Published = published[0]
-		}
-	}
-	if s.Port != checked {
-		s.HealthPath = ""
+		s.usePort(ports[0])
 	}
 	return s
+}
+
+// usePort sets the port that the gateway will call, and all that follows from it.
+func (s *Service) usePort(port int) {
+	s.Port, s.Published = port, s.facts.Published[port]
+	s.OtherPorts = slices.DeleteFunc(slices.Clone(s.facts.Ports), func(other int) bool { return other == port })
+	s.HealthPath, s.Host = "", ""
+	if check := parseHealthCheck(s.facts.HealthCommand); check.port == port {
+		s.HealthPath, s.Host = check.path, check.host
+	}
+	for _, name := range hostVariables {
+		s.Host = cmp.Or(s.Host, hostName.FindString(s.facts.Env[name]))
+	}
+}
+
+// httpCheck is the request that Docker's health check makes.
+type httpCheck struct {
+	host, path string
+	port       int
+}
+
+func parseHealthCheck(command string) httpCheck {
+	url := healthCheck.FindStringSubmatch(command)
+	if url == nil {
+		return httpCheck{}
+	}
+	check := httpCheck{host: url[1], path: cmp.Or(url[3], "/")}
+	check.port, _ = strconv.Atoi(cmp.Or(url[2], "80")) // digits, by the pattern
+	if header := hostHeader.FindStringSubmatch(command); header != nil {
+		check.host = header[1]
+	}
+	return check
 }
 
 // before orders the side for which something holds first.

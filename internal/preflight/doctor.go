@@ -33,6 +33,7 @@ func (k *Checker) Doctor(ctx context.Context) []release.Finding {
 			c.warn("reporting", "%d updates are waiting for %s. If that lasts, the log of sluiced has the cause", waiting, sink)
 		}
 	}
+	k.checkForwarding(ctx, &c)
 	names := slices.Sorted(maps.Keys(k.Roster.Config().Services))
 	if len(names) == 0 {
 		c.warn("services", "sluice.yaml lists no services. To find them: sluiced init")

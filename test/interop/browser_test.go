@@ -39,10 +39,11 @@ type browser struct {
 const networkChanged = "ERR_NETWORK_CHANGED"
 
 // openBrowser starts a Chromium that can resolve no name, and so reaches only the test's own servers.
-func openBrowser(t *testing.T) browser {
-	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
+func openBrowser(t *testing.T, more ...chromedp.ExecAllocatorOption) browser {
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath("chromium"), chromedp.NoSandbox, chromedp.WindowSize(1200, 900), chromedp.WSURLReadTimeout(harness.Patience),
-		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
+		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(options, more...)...)
 	t.Cleanup(stop)
 	ctx, stop = chromedp.NewContext(ctx, chromedp.WithErrorf(func(string, ...any) {})) // it reports each event that it does not know
 	t.Cleanup(stop)
