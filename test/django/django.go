@@ -20,7 +20,7 @@ const (
 
 // Root makes the image that the site is built on. It has nginx too.
 func Root(b *harness.Sandbox) string {
-	return b.Debian("debian", "gunicorn", "nginx-light", "python3-django", "python3-whitenoise")
+	return b.Debian("debian", "gunicorn", "libjs-jquery", "nginx-light", "python3-django", "python3-whitenoise")
 }
 
 // Image builds a version of the site, whose style sheet and script are its own and so have their own hashed names.
