@@ -77,7 +77,7 @@ func serve(ctx context.Context, s *settings) error {
 		}
 	}
 	a.Checker = &preflight.Checker{Systems: a.Systems, Temporal: a.Temporal, Prometheus: a.Prometheus}
-	options.Checker = a.Checker
+	options.Checker, options.CanaryLog = a.Checker, a.Roster.CanaryLog
 	worker, err := startWorker(ctx, a, workerIdentity(cfg.DataDir, external))
 	if err != nil {
 		return err

@@ -38,3 +38,9 @@ func (l *Ledger) Login(ctx context.Context, kind LoginKind, secret string) (toke
 	}
 	return one(ctx, l.reads, scalar[string], `SELECT token_hash`+valid, hashed(secret), kind, now())
 }
+
+// EndLogin makes a secret stand for nothing.
+func (l *Ledger) EndLogin(ctx context.Context, secret string) error {
+	_, err := exec(ctx, l.writes, `DELETE FROM logins WHERE secret_hash = $1`, hashed(secret))
+	return err
+}

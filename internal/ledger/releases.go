@@ -104,7 +104,9 @@ func (l *Ledger) End(ctx context.Context, r release.Release, outcome release.Out
 		if _, err := exec(ctx, c, `UPDATE services SET holder = '', holder_run = '' WHERE name = $1 AND holder = $2`, r.Service, r.ID); err != nil {
 			return err
 		}
-		return l.addEvent(ctx, c, r.ID, "ended", release.Event{Kind: release.EventEnded, Message: string(outcome) + ": " + reason, Actor: actor, Percent: percent})
+		r.Outcome = outcome
+		last := release.Event{Kind: release.EventEnded, Message: r.State() + ": " + reason, Actor: actor, Percent: percent}
+		return l.addEvent(ctx, c, r.ID, "ended", last)
 	})
 }
 

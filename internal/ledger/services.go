@@ -24,6 +24,16 @@ type Service struct {
 	Drift string
 }
 
+// Previous returns the newest earlier version that is not blocked, which is what a rollback brings back.
+func (s Service) Previous(blocks []release.Block) (release.Version, bool) {
+	for _, v := range s.Past {
+		if !slices.ContainsFunc(blocks, func(b release.Block) bool { return b.Matches(v) }) {
+			return v, true
+		}
+	}
+	return release.Version{}, false
+}
+
 const selectServices = `SELECT name, epoch, holder, live, past, drift FROM services `
 
 func serviceColumns(s *Service) []any {

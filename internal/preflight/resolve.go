@@ -51,9 +51,10 @@ func (e *examination) previous(ctx context.Context, blocks []release.Block) bool
 		e.refuse("rollback", "%s has no earlier version on record. Release one by its image, or stop a running release with: sluice abort %[1]s", e.pool.Name)
 		return false
 	}
-	e.canary = past[max(0, slices.IndexFunc(past, func(v release.Version) bool {
-		return !slices.ContainsFunc(blocks, func(b release.Block) bool { return b.Matches(v) })
-	}))]
+	var found bool
+	if e.canary, found = e.pool.State.Previous(blocks); !found {
+		e.canary = past[0] // the refusal then names its block
+	}
 	if _, err := e.pool.Templates()[0].Engine.ImageOf(ctx, e.canary); err != nil && e.canary.Digest == "" {
 		return e.reached("image", err)
 	}

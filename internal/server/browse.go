@@ -2,39 +2,75 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
+	"sluice/internal/auth"
 	"sluice/internal/ledger"
+	"sluice/internal/release"
 	"sluice/internal/server/api"
 	"sluice/internal/server/pages"
 )
 
-// servicePageRows is how far back a service's page goes.
-const servicePageRows = 50
+const (
+	// servicePageRows is how far back a service's page goes.
+	servicePageRows = 50
+	// answerWait is how long an action waits to show its effect.
+	answerWait = 2 * time.Second
+	// extrasTimeout bounds the calls to Docker and the gateways. The buttons matter most when those hang.
+	extrasTimeout = 2 * time.Second
+)
 
-// page adds a page for signed-in browsers.
-func (s *server) page(pattern string, render func(call, pages.Frame) (pages.HTML, error)) {
+func (s *server) addPages() {
+	service := pages.ServicePath("{service}")
+	s.mux.Handle("GET /{$}", http.RedirectHandler(api.PagesPath, http.StatusFound))
+	s.mux.HandleFunc("GET "+pages.LoginPath, s.loginByLink)
+	s.mux.HandleFunc("POST "+pages.LoginPath, s.loginByToken)
+	s.mux.HandleFunc("POST "+pages.LogoutPath, s.logout)
+	s.page("GET "+api.PagesPath+"{$}", s.overviewPage)
+	s.page("GET "+service, s.servicePage)
+	s.page("GET "+api.ReleasePage("{target}"), s.releasePage)
+	s.action(api.ReleasePage("{target}")+"/{signal}", action{s.askSignal, s.doSignal})
+	s.action(service+"/rollback", action{s.askRollback, s.doRollback})
+	s.action(service+"/unblock/{version}", action{s.askUnblock, s.doUnblock})
+	if s.TemporalUI != nil {
+		s.mux.HandleFunc(api.TemporalUIPath+"/", s.temporalUI)
+	}
+}
+
+// browse adds a route for signed-in browsers. Its errors are shown as pages.
+func (s *server) browse(pattern string, answer func(call, pages.Frame) error) {
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		visitor, err := s.visitor(r)
-		var page pages.HTML
 		if err == nil {
-			page, err = render(call{r, visitor, w}, pages.Frame{Now: time.Now(), Visitor: visitor.Name, Temporal: s.temporalURL(visitor.Services)})
+			err = answer(call{r, visitor, w}, pages.Frame{
+				Now: time.Now(), Visitor: visitor.Name, Operator: visitor.Has(auth.Operate), Temporal: s.temporalURL(visitor.Services),
+			})
 		}
 		if err != nil {
-			errorPage(w, r, err)
-			return
+			errorPage(w, r, err, r.URL.EscapedPath())
 		}
-		write(w, http.StatusOK, page)
 	})
 }
 
-func errorPage(w http.ResponseWriter, r *http.Request, err error) {
+func (s *server) page(pattern string, render func(call, pages.Frame) (pages.HTML, error)) {
+	s.browse(pattern, func(c call, frame pages.Frame) error {
+		page, err := render(c, frame)
+		if err == nil {
+			write(c.writer, http.StatusOK, page)
+		}
+		return err
+	})
+}
+
+// errorPage explains a refusal. If signing in would help, it offers that, and leads on to next.
+func errorPage(w http.ResponseWriter, r *http.Request, err error, next string) {
 	refusal := refusalFor(r, err)
-	write(w, refusal.Status, pages.Error(refusal))
+	write(w, refusal.Status, pages.Error(refusal, next))
 }
 
 // temporalURL is the namespace's home in the Temporal UI, if there is one that the visitor can use.
@@ -53,7 +89,7 @@ func (s *server) temporalURL(limitedTo []string) string {
 func (s *server) temporalUI(w http.ResponseWriter, r *http.Request) {
 	visitor, err := s.visitor(r)
 	if err != nil {
-		errorPage(w, r, err)
+		errorPage(w, r, err, r.URL.EscapedPath())
 		return
 	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
@@ -75,12 +111,12 @@ func (s *server) servicePage(c call, frame pages.Frame) (pages.HTML, error) {
 	}
 	ctx := c.Context()
 	releases, releasesErr := s.Ledger.History(ctx, ledger.Filter{Services: []string{service.Name}, Limit: servicePageRows})
-	blocks, blocksErr := s.Ledger.Blocks(ctx, service.Name)
+	standing, standingErr := s.standing(c, service.Name)
 	audit, auditErr := s.Ledger.AuditLog(ctx, service.Name, servicePageRows)
-	if err := errors.Join(releasesErr, blocksErr, auditErr); err != nil {
+	if err := errors.Join(releasesErr, standingErr, auditErr); err != nil {
 		return nil, err
 	}
-	return pages.Service(frame, pages.ServiceData{Service: service, Releases: releases, Blocked: blocks, Audit: audit})
+	return pages.Service(frame, pages.ServiceData{Service: service, Releases: releases, Standing: standing, Audit: audit})
 }
 
 func (s *server) releasePage(c call, frame pages.Frame) (pages.HTML, error) {
@@ -93,7 +129,28 @@ func (s *server) releasePage(c call, frame pages.Frame) (pages.HTML, error) {
 	if err := errors.Join(eventsErr, samplesErr); err != nil {
 		return nil, err
 	}
-	return pages.Release(frame, pages.ReleaseData{Release: r, Events: events, Samples: samples})
+	data := pages.ReleaseData{Release: r, Events: events, Samples: samples}
+	// A release outlives its service's place in the configuration, and then has no choices.
+	if s.known(c, r.Service, http.StatusNotFound) == nil {
+		if data.Standing, err = s.standing(c, r.Service); err != nil {
+			return nil, err
+		}
+	}
+	if r.Phase != release.Ended {
+		s.addLiveDetails(c.Context(), &data)
+	}
+	return pages.Release(frame, data)
+}
+
+// addLiveDetails adds what only Docker knows about a running release.
+func (s *server) addLiveDetails(ctx context.Context, data *pages.ReleaseData) {
+	ctx, cancel := context.WithTimeout(ctx, extrasTimeout)
+	defer cancel()
+	log, err := s.CanaryLog(ctx, data.Service, data.ID)
+	data.CanaryLog = cmp.Or(log, data.CanaryLog)
+	if err != nil {
+		data.LogProblem = err.Error()
+	}
 }
 
 func (s *server) savedReleasePage(c call) (pages.HTML, error) {

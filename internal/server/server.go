@@ -11,7 +11,6 @@ import (
 	"sluice/internal/fleet"
 	"sluice/internal/ledger"
 	"sluice/internal/release"
-	"sluice/internal/server/api"
 )
 
 // Workflows starts and signals releases. *temporal.Client is one.
@@ -34,6 +33,8 @@ type Options struct {
 	Fleet    *fleet.Fleet
 	Temporal Workflows
 	Checker  Checker
+	// CanaryLog reads the last lines of a running release's canary.
+	CanaryLog func(ctx context.Context, service, release string) (string, error)
 	// TemporalUI serves the embedded server's UI. It is nil with an external cluster.
 	TemporalUI func(http.ResponseWriter, *http.Request, auth.Principal)
 }
@@ -67,18 +68,11 @@ func New(options Options) http.Handler {
 	handle(s, "POST /logins", auth.Read, s.newLogin)
 	handle(s, "POST /alerts", auth.Alerts, s.alerts)
 
-	s.mux.Handle("GET /{$}", http.RedirectHandler(api.PagesPath, http.StatusFound))
-	s.mux.HandleFunc("GET "+loginPath, s.login)
-	s.page("GET "+api.PagesPath+"{$}", s.overviewPage)
-	s.page("GET "+api.PagesPath+"services/{service}", s.servicePage)
-	s.page("GET "+api.ReleasePage("{target}"), s.releasePage)
-	if s.TemporalUI != nil {
-		s.mux.HandleFunc(api.TemporalUIPath+"/", s.temporalUI)
-	}
+	s.addPages()
 
 	s.mux.Handle("GET /metrics", s.metrics.handler)
 	s.mux.HandleFunc("GET /healthz", s.health)
-	// The login cookie would otherwise let another site's page act through the Temporal UI.
+	// The login cookie would otherwise let another site's page act through the pages or the Temporal UI.
 	return http.NewCrossOriginProtection().Handler(harden(s.mux))
 }
 

@@ -1,4 +1,4 @@
-// Package pages renders the release pages: read-only HTML that loads nothing from anywhere.
+// Package pages renders the release pages: HTML that loads nothing from anywhere, and whose actions are plain forms.
 package pages
 
 import (
@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"sluice/internal/ledger"
@@ -29,8 +30,8 @@ var (
 )
 
 // policy admits our own style and script and nothing else, as a second line behind the escaping.
-var policy = fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
-	source(style), source(script))
+var policy = fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; img-src data:; connect-src 'self'; "+
+	"base-uri 'none'; form-action 'self'; frame-ancestors 'none'", source(style), source(script))
 
 func source(inline string) string {
 	sum := sha256.Sum256([]byte(inline))
@@ -43,6 +44,12 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"home":     func() string { return api.PagesPath },
 	"moment":   func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04") },
 	"clock":    func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
+	"login":    func() string { return LoginPath },
+	"logout":   func() string { return LogoutPath },
+	"service":  ServicePath,
+	"release":  api.ReleasePage,
+	"unblock":  unblockChoice,
+	"tail":     tail,
 	"segment":  url.PathEscape,
 	"evidence": release.EvidenceShare,
 	"reading":  release.EvidenceText,
@@ -64,6 +71,8 @@ func (h HTML) Serve(w http.ResponseWriter, status int) {
 type Frame struct {
 	Now     time.Time
 	Visitor string
+	// Operator is set if the visitor may act.
+	Operator bool
 	// Temporal is the namespace's URL in the Temporal UI, if there is one.
 	Temporal string
 	// Saved marks a page for a file, which neither links to sluiced nor refreshes.
@@ -85,24 +94,32 @@ func render[Data any](name string, p page[Data]) (HTML, error) {
 	return out.Bytes(), err
 }
 
-// Overview lists the services, those with a running release first.
+// OverviewData lists the services, and apart from them the releases that are running.
+type OverviewData struct {
+	Running  []ReleaseData
+	Services []api.Service
+}
+
+// Overview shows the running releases first, and among them those that wait for an operator.
 func Overview(frame Frame, services []api.Service) (HTML, error) {
-	var busy, idle []api.Service
+	var waiting, busy []ReleaseData
 	for _, s := range services {
-		if s.Release != nil && s.Release.Phase != release.Ended {
-			busy = append(busy, s)
-		} else {
-			idle = append(idle, s)
+		switch {
+		case s.Release == nil || s.Release.Phase == release.Ended:
+		case s.Release.NextMove() != "":
+			waiting = append(waiting, ReleaseData{Release: *s.Release})
+		default:
+			busy = append(busy, ReleaseData{Release: *s.Release})
 		}
 	}
-	return render("overview.html", page[[]api.Service]{frame, "Services", true, slices.Concat(busy, idle)})
+	return render("overview.html", page[OverviewData]{frame, "Services", true, OverviewData{slices.Concat(waiting, busy), services}})
 }
 
 // ServiceData is a service's recent past.
 type ServiceData struct {
 	api.Service
 	Releases []release.Release
-	Blocked  []release.Block
+	Standing Standing
 	Audit    []ledger.AuditEntry
 }
 
@@ -111,11 +128,14 @@ func Service(frame Frame, data ServiceData) (HTML, error) {
 	return render("service.html", page[ServiceData]{frame, data.Name, true, data})
 }
 
-// ReleaseData is all that the ledger holds on a release.
+// ReleaseData is all that is known about a release.
 type ReleaseData struct {
 	release.Release
-	Events  []release.Event
-	Samples []release.Sample
+	Events   []release.Event
+	Samples  []release.Sample
+	Standing Standing
+	// LogProblem says why a running canary's log could not be read.
+	LogProblem string
 }
 
 // Release shows one release.
@@ -123,8 +143,24 @@ func Release(frame Frame, data ReleaseData) (HTML, error) {
 	return render("release.html", page[ReleaseData]{frame, data.Title() + ": " + data.State(), data.Phase != release.Ended, data})
 }
 
-// Error explains a refusal.
-func Error(refusal *api.Error) HTML {
-	html, _ := render("error.html", page[*api.Error]{Title: http.StatusText(refusal.Status), Data: refusal}) // it only prints two fields
+type refusal struct {
+	*api.Error
+	// Next is where signing in leads.
+	Next string
+}
+
+// Error explains a refusal. To a visitor who is not signed in, it offers a form that leads on to next.
+func Error(refused *api.Error, next string) HTML {
+	title := http.StatusText(refused.Status)
+	if refused.Status == http.StatusUnauthorized {
+		title = "Sign in"
+	}
+	html, _ := render("error.html", page[refusal]{Title: title, Data: refusal{refused, next}}) // it only prints strings
 	return html
+}
+
+// tail returns the last n lines of a text.
+func tail(n int, text string) string {
+	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
+	return strings.Join(lines[max(0, len(lines)-n):], "\n")
 }
