@@ -97,7 +97,7 @@ func (c Config) Action(name string) Action {
 	if action, ok := c.Actions[name]; ok {
 		return action
 	}
-	if name == ClientErrors {
+	if slices.Contains([]string{ClientErrors, Logs, Memory, CPU}, name) {
 		return Pause
 	}
 	return Rollback
@@ -122,7 +122,7 @@ func (c Config) Rules() []Rule {
 }
 
 func builtinNames() []string {
-	names := []string{Errors, ClientErrors, MostRequestsFail, Container, ErrorBudget}
+	names := []string{Errors, ClientErrors, MostRequestsFail, Container, ErrorBudget, Logs, Memory, CPU}
 	for _, q := range Quantiles {
 		names = append(names, q.Gate, q.Budget)
 	}

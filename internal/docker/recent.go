@@ -1,0 +1,72 @@
+package docker
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/pkg/stdcopy"
+)
+
+// One call of LogAfter reads at most so much.
+const mostRecentLines, mostRecentBytes = 2000, 2 << 20
+
+// Line is a line of a log, with the time at which Docker received it.
+type Line struct {
+	At   time.Time
+	Text string
+}
+
+// Excerpt is a part of a container's log. Its secrets are not masked.
+type Excerpt struct {
+	// Streams are its standard output and its standard error.
+	Streams [2][]Line
+	// First and Last are the times of its lines. Skipped is set if earlier ones were left out, and Cut if later ones were.
+	First, Last  time.Time
+	Skipped, Cut bool
+}
+
+// LogAfter reads the latest lines that the container has written after a time.
+func (c Container) LogAfter(ctx context.Context, after time.Time) (excerpt Excerpt, err error) {
+	options := container.LogsOptions{ShowStdout: true, ShowStderr: true, Timestamps: true, Tail: strconv.Itoa(mostRecentLines)}
+	if !after.IsZero() {
+		options.Since = after.Add(time.Nanosecond).Format(time.RFC3339Nano)
+	}
+	stream, err := c.Engine.api.ContainerLogs(ctx, c.ID(), options)
+	if err != nil {
+		return excerpt, c.Engine.explain(fmt.Sprintf("reading the log of %s from the logging driver %s", c.Name(), c.info.HostConfig.LogConfig.Type), err)
+	}
+	defer stream.Close()
+	var streams [2]bytes.Buffer
+	limited := &io.LimitedReader{R: stream, N: mostRecentBytes}
+	if c.info.Config.Tty {
+		_, err = io.Copy(&streams[0], limited)
+	} else {
+		_, err = stdcopy.StdCopy(&streams[0], &streams[1], limited)
+	}
+	for i := range streams {
+		for line := range strings.Lines(streams[i].String()) {
+			stamp, text, _ := strings.Cut(line, " ")
+			if at, err := time.Parse(time.RFC3339Nano, stamp); err == nil {
+				excerpt.add(i, Line{at, text})
+			}
+		}
+	}
+	excerpt.Skipped, excerpt.Cut = len(excerpt.Streams[0])+len(excerpt.Streams[1]) >= mostRecentLines, limited.N == 0
+	return excerpt, c.Engine.explain("reading the log of "+c.Name(), err)
+}
+
+func (e *Excerpt) add(stream int, line Line) {
+	e.Streams[stream] = append(e.Streams[stream], line)
+	if e.First.IsZero() || line.At.Before(e.First) {
+		e.First = line.At
+	}
+	if line.At.After(e.Last) {
+		e.Last = line.At
+	}
+}
