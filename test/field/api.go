@@ -11,11 +11,12 @@ import (
 )
 
 // callAPI sends requests at a mean rate, each on time whatever became of earlier ones, until ctx ends.
-func (u *users) callAPI(ctx context.Context, origin string, perSecond float64) {
+// They go to some paths or, with none, to the shop's API.
+func (u *users) callAPI(ctx context.Context, origin string, paths []string, perSecond float64) {
 	mean := time.Duration(float64(time.Second) / perSecond)
 	u.wg.Go(func() {
 		for next := time.Now(); sleep(ctx, time.Until(next)); {
-			u.wg.Go(func() { u.count(time.Now(), u.call(origin)) })
+			u.wg.Go(func() { u.count(time.Now(), u.call(origin, paths)) })
 			if perSecond < 1 {
 				next = next.Add(mean) // by chance, a quiet service could otherwise have no traffic at all
 			} else {
@@ -26,8 +27,11 @@ func (u *users) callAPI(ctx context.Context, origin string, perSecond float64) {
 }
 
 // call makes one request, and says how it harmed its sender.
-func (u *users) call(origin string) error {
+func (u *users) call(origin string, paths []string) error {
 	method, path, scan := chooseRequest()
+	if len(paths) > 0 {
+		method, path, scan = http.MethodGet, paths[rand.N(len(paths))], false
+	}
 	reply, err := u.send(nil, method, origin+path, http.Header{"Accept": {"application/json"}, "User-Agent": {"shop-sdk/2.1"}})
 	switch {
 	case err != nil:

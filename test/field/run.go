@@ -35,6 +35,8 @@ const (
 	viewPeriod = 10 * time.Second
 	// Users arrive leadIn before the release, and stay for leadOut after it.
 	leadIn, leadOut = 40 * time.Second, 15 * time.Second
+	// warmingRequests are sent to each baseline on a real runtime beforehand.
+	warmingRequests = 900
 	// overrun is how long a release may last beyond its plan before it counts as undecided.
 	overrun = 5 * time.Minute
 )
@@ -79,8 +81,7 @@ func Run(t harness.T, stories []Story, options Options) []Result {
 
 // prepare starts a story's baselines, and adds their services to the configuration.
 func (r *run) prepare(story Story) (tellings []*telling) {
-	old := r.shopImage(story.Name+"-old", story.shared)
-	image := r.shopImage(story.Name+"-new", slices.Concat(story.shared, story.added))
+	old, image := r.images(story)
 	for i := range max(r.options.Repeat, 1) {
 		tl := &telling{Result: Result{Story: story, Service: fmt.Sprint(story.Name, "-", i+1)}, image: image, rate: story.rate}
 		tellings = append(tellings, tl)
@@ -97,6 +98,14 @@ func (r *run) prepare(story Story) (tellings []*telling) {
 		r.addService(tl)
 	}
 	return tellings
+}
+
+func (r *run) images(story Story) (old, released string) {
+	if story.build != nil {
+		old = story.build(r.t, r.Sandbox)
+		return old, unchanged(r.Sandbox, story.Name+"-new", old)
+	}
+	return r.shopImage(story.Name+"-old", story.shared), r.shopImage(story.Name+"-new", slices.Concat(story.shared, story.added))
 }
 
 func (r *run) shopImage(tag string, traits []shop.Trait) string {
@@ -140,7 +149,7 @@ func (r *run) tell(tl *telling) {
 	origins := []string{"http://" + tl.Service + ".localhost", "http://" + tl.Service + ".test"}
 	users.browse(ctx, origins, tl.Story.browsers, paced(viewPeriod))
 	if tl.rate > 0 {
-		users.callAPI(ctx, origins[1], tl.rate*r.options.Pace)
+		users.callAPI(ctx, origins[1], tl.Story.paths, tl.rate*r.options.Pace)
 	}
 	sleep(ctx, paced(leadIn))
 
@@ -167,8 +176,16 @@ func (r *run) awaitBaseline(tl *telling) {
 		return cmp.Or(err, harness.Unless(len(healthy) == len(tl.containers), "%s has %d healthy instances", tl.Service, len(healthy)))
 	})
 	for _, container := range tl.containers {
-		reply := harness.Fetch(r.t.Context(), http.MethodPost, r.Sandbox.URL(container)+"/age", "")
-		harness.Must(r.t, harness.Unless(reply.Status == http.StatusOK, "ageing %s: %v", container, reply))
+		// The shop can be told that it is old. A real runtime has to serve its way there.
+		method, paths := http.MethodPost, []string{"/age"}
+		if tl.Story.build != nil {
+			method, paths = http.MethodGet, slices.Repeat(tl.Story.paths, warmingRequests/len(tl.Story.paths))
+		}
+		url := r.Sandbox.URL(container)
+		for _, path := range paths {
+			reply := harness.Fetch(r.t.Context(), method, url+path, "")
+			harness.Must(r.t, harness.Unless(reply.Status == http.StatusOK, "ageing %s: %v", container, reply))
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"sluice/internal/release"
 	"sluice/test/field/shop"
+	"sluice/test/harness"
 )
 
 // Story is one release, its users, and what is right.
@@ -16,6 +17,9 @@ type Story struct {
 	Name, Summary string
 	// Both versions have the shared traits, and the new one has the added ones too.
 	shared, added []shop.Trait
+	// build, if set, makes the image of another app than the shop, of which users ask for some paths.
+	build func(harness.T, *harness.Sandbox) string
+	paths []string
 	// settings are more keys of the service, in YAML's flow style.
 	settings string
 	// The users are API requests at a rate a second, or browsers.
@@ -110,12 +114,12 @@ func Stories() []Story {
 	}
 }
 
-// Choose returns the stories with some names, or all for no names.
+// Choose returns the stories with some names, runtimes among them, or the shop's for no names.
 func Choose(names ...string) ([]Story, error) {
-	all := Stories()
 	if len(names) == 0 {
-		return all, nil
+		return Stories(), nil
 	}
+	all := slices.Concat(Stories(), Runtimes())
 	var known []string
 	for _, story := range all {
 		known = append(known, story.Name)
