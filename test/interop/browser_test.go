@@ -114,7 +114,7 @@ func (b browser) picture(name string) {
 
 func (b browser) signIn(s *harness.Stack) {
 	b.do(chromedp.Navigate(strings.TrimSpace(s.Do("login"))))
-	b.awaitText("Last release")
+	b.awaitText("Sign out")
 }
 
 func TestChromiumAbortsAReleaseFromTheTemporalUI(t *testing.T) {

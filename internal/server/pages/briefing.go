@@ -33,6 +33,9 @@ func (d ReleaseData) Headline() string {
 	case release.Baking:
 		return fmt.Sprintf("%s has %s of the traffic, and is being compared with %s.", canary, share, baseline)
 	case release.Paused:
+		if d.Percent == 0 {
+			return fmt.Sprintf("%s is paused, and gets no traffic. %s serves everyone.", canary, baseline)
+		}
 		return fmt.Sprintf("%s is paused, and still has %s of the traffic.", canary, share)
 	case release.AwaitingApproval:
 		return fmt.Sprintf("%s has %s of the traffic, and needs approval to go on.", canary, share)
