@@ -13,7 +13,6 @@ import (
 	"sluice/internal/fleet"
 	"sluice/internal/ledger"
 	"sluice/internal/preflight"
-	"sluice/internal/promql"
 	"sluice/internal/release"
 	"sluice/internal/rollout"
 	"sluice/internal/roster"
@@ -25,8 +24,6 @@ type Activities struct {
 	rollout.Systems
 	Checker  *preflight.Checker
 	Temporal *temporal.Client
-	// Prometheus is nil if none is configured.
-	Prometheus *promql.Client
 }
 
 // Ref names a release. Activities read the rest from the ledger, so that no input can choose an image.
@@ -45,7 +42,13 @@ func (a *Activities) hold(ctx context.Context, ref Ref) (j rollout.Job, err erro
 	if j.Epoch, err = a.Ledger.Epoch(ctx, j.Release, activity.GetInfo(ctx).WorkflowExecution.RunID); err != nil {
 		return j, err
 	}
-	if j.Settings, err = a.Roster.Config().Service(j.Service); err != nil {
+	frozen, err := a.Ledger.Frozen(ctx, j.ID)
+	if err != nil {
+		return j, err
+	}
+	if frozen != nil {
+		j.Settings = *frozen
+	} else if j.Settings, err = a.Roster.Config().Service(j.Service); err != nil {
 		return j, release.End(release.Failed, "%v", err)
 	}
 	return j, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"sluice/internal/bake"
 	"sluice/internal/hook"
 	"sluice/internal/release"
 	"sluice/internal/roster"
@@ -13,8 +14,7 @@ import (
 // HookCall is the input of RunHook.
 type HookCall struct {
 	Ref
-	Name  string     `json:"name"`
-	Point hook.Point `json:"point"`
+	bake.Hook
 }
 
 // RunHook runs one of the plan's hooks against the canary. A check that says no rolls the release back.
@@ -44,7 +44,7 @@ func (a *Activities) RunHook(ctx context.Context, call HookCall) error {
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return ctx.Err()
-	case call.Point == hook.Load:
+	case call.Point == release.Load:
 		a.Ledger.Mention(ctx, h.Release, release.EventWarning, "load hook "+call.Name+" failed: "+err.Error())
 		return nil
 	case rejected:

@@ -14,13 +14,13 @@ import (
 
 // OpenRelease records the request. One that is malformed or names no service is refused unrecorded.
 func (a *Activities) OpenRelease(ctx context.Context, req release.Request) (Ref, error) {
-	_, unknown := a.Roster.Config().Service(req.Service)
+	settings, unknown := a.Roster.Config().Service(req.Service)
 	if err := cmp.Or(req.Validate(), unknown); err != nil {
 		return Ref{}, release.End(release.Refused, "%v", err)
 	}
 	run := activity.GetInfo(ctx).WorkflowExecution
 	req.Actor = cmp.Or(req.Actor, "temporal")
-	r, err := a.Ledger.Open(ctx, run.ID, run.RunID, req)
+	r, err := a.Ledger.Open(ctx, run.ID, run.RunID, req.Permitted(settings.AllowedEnv))
 	return Ref{r.ID}, err
 }
 

@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -20,9 +21,11 @@ type Cleared struct {
 	Baseline release.Version `json:"baseline"`
 	Canary   release.Version `json:"canary"`
 	Plan     release.Plan    `json:"plan"`
-	// Patience is the longest that one container may take to start or to drain.
-	Patience   timespan.Duration `json:"patience"`
-	RestoreURL string            `json:"restoreUrl,omitempty"`
+	// ContainerTimeout is the longest that one container may take to start or to drain.
+	ContainerTimeout timespan.Duration `json:"containerTimeout"`
+	// Outage says that no baseline instance can serve.
+	Outage     bool   `json:"outage,omitempty"`
+	RestoreURL string `json:"restoreUrl,omitempty"`
 }
 
 // Preflight makes every check before anything has changed, and reports all that fail together.
@@ -44,7 +47,7 @@ func (a *Activities) Preflight(ctx context.Context, ref Ref) (Cleared, error) {
 			return Cleared{}, err
 		}
 	}
-	if err := a.Ledger.Resolve(ctx, h.ID, found.Status); err != nil {
+	if err := cmp.Or(a.Ledger.Freeze(ctx, h.ID, found.Settings), a.Ledger.Resolve(ctx, h.ID, found.Status)); err != nil {
 		return Cleared{}, err
 	}
 	if found.Unchanged {
@@ -53,9 +56,14 @@ func (a *Activities) Preflight(ctx context.Context, ref Ref) (Cleared, error) {
 	for _, warning := range found.Messages(release.Warning) {
 		h.Mention(ctx, release.EventWarning, warning)
 	}
-	return cleared(found.Status, h.Settings), nil
+	c := cleared(found.Status, found.Settings)
+	c.Outage = found.Outage
+	return c, nil
 }
 
 func cleared(s release.Status, service config.Service) Cleared {
-	return Cleared{s.Baseline, s.Canary, s.Plan, timespan.Duration(service.ReadyTime() + service.DrainTime()), service.RestoreURL}
+	return Cleared{
+		Baseline: s.Baseline, Canary: s.Canary, Plan: s.Plan, RestoreURL: service.RestoreURL,
+		ContainerTimeout: timespan.Duration(service.ReadyTime() + service.DrainTime()),
+	}
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"sluice/internal/fleet"
+	"sluice/internal/bake"
 	"sluice/internal/release"
 	"sluice/internal/temporal"
 	"sluice/internal/timespan"
@@ -50,7 +50,7 @@ func (a *Activities) meet(ctx context.Context, r, ahead release.Release) error {
 	if epoch, err := a.Ledger.Epoch(ctx, ahead, ahead.RunID); err == nil {
 		ending := release.End(release.Cancelled, "replaced by %s (%s)", r.ID, r.Request.Summary())
 		ending.Actor = r.Request.Actor
-		_, _ = a.Fleet.Trip(ctx, r.Service, fleet.TripFor(*ending, epoch)) // only a head start: the cancelled workflow does the same
+		_, _ = a.Fleet.Trip(ctx, r.Service, bake.TripFor(*ending, epoch)) // only a head start: the cancelled workflow does the same
 	}
 	if err := a.Temporal.Cancel(ctx, ahead.WorkflowID, ahead.RunID); !errors.Is(err, temporal.ErrNotRunning) {
 		return err

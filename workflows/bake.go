@@ -1,15 +1,13 @@
 package workflows
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
 
 	"sluice/activities"
-	"sluice/internal/hook"
-	"sluice/internal/plain"
+	"sluice/internal/bake"
 	"sluice/internal/release"
 	"sluice/internal/timespan"
 )
@@ -18,98 +16,129 @@ const (
 	// A watch reports back after a tenth of the release's age, and no sooner than this. The history thus
 	// grows with the logarithm of time: about 80 watches in a day, and 140 in a year.
 	shortestWatch = 10 * time.Second
-	// maxRestarts and maxFallBacks end a release that keeps going round.
-	maxRestarts  = 20
-	maxFallBacks = 2
+	// settleTime is the wait after a guard has refused the commit.
+	settleTime = 2 * time.Second
 )
 
-var errFellBack = errors.New("most requests failed at 100%")
-
-// stage is a share of traffic and what must happen there.
-type stage struct {
-	number int
-	release.Step
-	phase       release.Phase
-	minRequests int64
-}
-
-func (r *run) bakeStep(number int) error {
-	return r.bake(stage{number, r.Plan.Steps[number-1], release.Baking, r.Plan.Required()})
-}
-
-// holdAndCommit moves to 100%, holds with the baseline idle, and commits the guard.
-func (r *run) holdAndCommit() error {
-	last := len(r.Plan.Steps)
-	hold := stage{number: last + 1, Step: release.Step{Percent: 100, Bake: timespan.Duration(r.Plan.HoldTime())}, phase: release.Holding}
-	if last == 0 {
-		hold.minRequests = r.Plan.Required()
+// bake lets the state machine steer until the canary is committed, or returns the reason to stop short.
+func (r *run) bake(begin bake.Begin) error {
+	r.steer(begin)
+	r.await(func() bool { return r.state.Committed || r.interruption() != nil })
+	if r.state.Committed {
+		return nil
 	}
-	for {
-		r.skipping = false
-		err := r.bake(hold)
-		for pause := time.Second; err == nil; pause *= 2 {
-			var committed bool
-			if err = r.step(task{summary: "Commit: the point of no return"}, act.CommitGuard, r.ref, &committed); err != nil || committed {
-				return err
-			}
-			// A guard has doubts, which even a promote must wait out.
-			_, _ = workflow.AwaitWithOptions(r.ctx, workflow.AwaitOptions{Timeout: pause, TimerOptions: workflow.TimerOptions{Summary: "Let the guard settle"}},
-				func() bool { return r.interruption() != nil })
-			r.skipping = false
-			err = r.watch(hold)
-		}
-		if !errors.Is(err, errFellBack) {
-			return err
-		}
-		r.skipping = false
-		if err := r.bake(r.compared); err != nil {
-			return err
-		}
+	return r.interruption()
+}
+
+// steer tells the state machine what has happened, and carries out its commands. It never blocks.
+func (r *run) steer(input bake.Input) {
+	var commands []bake.Command
+	r.state, commands = bake.Next(r.state, input)
+	r.Phase, r.Step, r.Percent = r.state.Phase, r.state.Step, r.state.Share()
+	r.show()
+	for _, command := range commands {
+		r.carryOut(command)
 	}
 }
 
-// bake shifts traffic to a stage's share, and watches until the stage has passed.
-func (r *run) bake(s stage) error {
-	r.round++
-	r.passed, r.approved, r.Progress.Baked, r.Progress.Served = false, false, 0, 0
-	if err := r.growCanary(s.Percent); err != nil {
-		return err
+func (r *run) carryOut(command bake.Command) {
+	switch c := command.(type) {
+	case bake.Record:
+		r.record(c)
+	case bake.Grow:
+		r.startTask(func(ctx workflow.Context) (bake.Input, error) {
+			r.starting = r.grow(ctx, c.Percent)
+			return bake.Done{}, r.starting.Get(ctx, nil)
+		})
+	case bake.Shift:
+		r.startTask(func(ctx workflow.Context) (bake.Input, error) { return bake.Done{}, r.shift(ctx, c).Get(ctx, nil) })
+	case bake.Watch:
+		r.startTask(func(ctx workflow.Context) (bake.Input, error) { return r.watch(ctx, c) })
+	case bake.Announce:
+		r.startTask(func(ctx workflow.Context) (bake.Input, error) { return bake.Done{}, workflow.Await(ctx, r.caughtUp) })
+	case bake.Commit:
+		r.startTask(r.commit)
+	case bake.RunHook:
+		r.spawn(r.baking, func(ctx workflow.Context) (bake.Input, error) { return r.runHook(ctx, c.Hook) })
+	case bake.End:
+		r.stopBaking()
+	case bake.Overrule:
+		t := task{summary: "Stop the canary's traffic, even with no baseline", attempts: 1}
+		workflow.ExecuteActivity(t.on(r.ctx), act.StopTraffic, activities.Closing{Ref: r.ref, Ending: c.Ending})
 	}
-	if err := r.setWeights(s.Percent); err != nil {
-		return err
-	}
-	if r.Step = s.number; s.Percent < 100 {
-		r.compared = s
-	}
-	message := fmt.Sprintf("%s has %s of traffic, for %s", r.Canary.Name, plain.Percent(s.Percent), s.Bake)
-	if s.Bake == 0 {
-		message = fmt.Sprintf("%s has %s of traffic", r.Canary.Name, plain.Percent(s.Percent))
-	}
-	r.enter(r.phaseIn(s), release.EventTraffic, message)
-
-	loadCtx, stopLoad := workflow.WithCancel(r.ctx)
-	defer stopLoad()
-	for _, name := range r.Plan.Hooks.Load {
-		t := task{summary: "Run load hook " + name, wait: endless, attempts: forwardAttempts}
-		workflow.ExecuteActivity(t.on(loadCtx), act.RunHook, activities.HookCall{Ref: r.ref, Name: name, Point: hook.Load})
-	}
-	err := r.watch(s)
-	// A step of 100% has no comparison of its own to fall back on.
-	if errors.Is(err, errFellBack) && s.phase == release.Baking {
-		if err = r.bake(r.compared); err == nil {
-			return r.bake(s)
-		}
-	}
-	return err
 }
 
-// phaseIn is the phase that the operator's signals leave a stage in.
-func (r *run) phaseIn(s stage) release.Phase {
-	switch {
-	case r.paused:
-		return release.Paused
-	case r.passed && s.Approval && !r.approved:
-		return release.AwaitingApproval
+// work carries out a command, and returns the input that answers it.
+type work func(workflow.Context) (bake.Input, error)
+
+// startTask replaces the task in progress.
+func (r *run) startTask(w work) {
+	r.dropTask()
+	var ctx workflow.Context
+	ctx, r.dropTask = workflow.WithCancel(r.baking)
+	r.spawn(ctx, w)
+}
+
+// spawn does some work in the background, and steers by its result unless it has been cancelled.
+func (r *run) spawn(ctx workflow.Context, w work) {
+	workflow.Go(ctx, func(ctx workflow.Context) {
+		input, err := w(ctx)
+		switch {
+		case ctx.Err() != nil:
+		case err != nil:
+			r.steer(bake.Failed{Ending: new(r.endingOf(err))})
+		default:
+			r.steer(input)
+		}
+	})
+}
+
+// grow sizes the pool so that no canary carries more than a baseline instance did.
+func (r *run) grow(ctx workflow.Context, percent float64) workflow.Future {
+	t := task{summary: fmt.Sprintf("Start enough canaries of %s for %v%%", r.Canary.Name, percent), wait: 2 * r.cleared.ContainerTimeout.Std()}
+	return workflow.ExecuteActivity(t.forward(ctx), act.StartCanary, activities.Shift{Ref: r.ref, Percent: percent})
+}
+
+func (r *run) shift(ctx workflow.Context, s bake.Shift) workflow.Future {
+	t := task{summary: fmt.Sprintf("Give %s %v%% of traffic", r.Canary.Name, s.Percent)}
+	return workflow.ExecuteActivity(t.forward(ctx), act.SetWeights, activities.Shift{Ref: r.ref, Sequence: s.Sequence, Percent: s.Percent})
+}
+
+func (r *run) watch(ctx workflow.Context, w bake.Watch) (bake.Input, error) {
+	if w.Later {
+		if err := workflow.NewTimerWithOptions(ctx, settleTime, workflow.TimerOptions{Summary: "Let the guard settle"}).Get(ctx, nil); err != nil {
+			return nil, err
+		}
 	}
-	return s.phase
+	// The step's event goes on the timeline before its first reading.
+	if err := workflow.Await(ctx, r.caughtUp); err != nil {
+		return nil, err
+	}
+	limit := max(shortestWatch, workflow.Now(ctx).Sub(r.StartedAt)/10)
+	t := task{summary: "Watch the gates, " + r.State(), wait: limit}
+	var reading bake.Reading
+	watching := activities.Watching{Ref: r.ref, State: r.state, For: timespan.Duration(limit)}
+	err := workflow.ExecuteActivity(t.forward(ctx), act.Watch, watching).Get(ctx, &reading)
+	if reading.Progress.Gates != nil && ctx.Err() == nil {
+		r.Progress = reading.Progress
+	}
+	return reading, err
+}
+
+func (r *run) commit(ctx workflow.Context) (bake.Input, error) {
+	var committed bool
+	t := task{summary: "Commit: the point of no return"}
+	if err := workflow.ExecuteActivity(t.forward(ctx), act.CommitGuard, r.ref).Get(ctx, &committed); err != nil || !committed {
+		return bake.Refused{}, err
+	}
+	return bake.Done{}, nil
+}
+
+func (r *run) runHook(ctx workflow.Context, h bake.Hook) (bake.Input, error) {
+	t := task{summary: fmt.Sprintf("Run %s hook %s", h.Point, h.Name), wait: endless}
+	err := workflow.ExecuteActivity(t.forward(ctx), act.RunHook, activities.HookCall{Ref: r.ref, Hook: h}).Get(ctx, nil)
+	if h.Point == release.Load { // load gives no verdict
+		err = nil
+	}
+	return bake.HookDone{Hook: h}, err
 }

@@ -11,19 +11,20 @@ import (
 	"go.temporal.io/sdk/testsuite"
 
 	"sluice/activities"
+	"sluice/internal/bake"
 	"sluice/internal/release"
 	"sluice/internal/timespan"
 )
 
 // The clock is the SDK's simulated one, and the activities are stand-ins: no real bake can last this long.
 func TestALongBakeKeepsTheHistorySmall(t *testing.T) {
-	for bake, most := range map[time.Duration]int{24 * time.Hour: 100, 365 * 24 * time.Hour: 170} {
+	for length, most := range map[time.Duration]int{24 * time.Hour: 100, 365 * 24 * time.Hour: 170} {
 		var suite testsuite.WorkflowTestSuite
 		suite.SetLogger(quiet)
 		env := suite.NewTestWorkflowEnvironment()
 		env.SetTestTimeout(time.Minute)
-		env.RegisterActivity(act.Bake)
-		plan := release.Plan{Steps: []release.Step{{Percent: 10, Bake: timespan.Duration(bake)}}}
+		env.RegisterActivity(act.Watch)
+		plan := release.Plan{Steps: []release.Step{{Percent: 10, Bake: timespan.Duration(length)}}}
 		env.OnActivity(act.OpenRelease, mock.Anything, mock.Anything).Return(activities.Ref{ID: "r1"}, nil)
 		env.OnActivity(act.Preflight, mock.Anything, mock.Anything).Return(activities.Cleared{Plan: plan}, nil)
 		env.OnActivity(act.StartCanary, mock.Anything, mock.Anything).Return(1, nil)
@@ -32,20 +33,20 @@ func TestALongBakeKeepsTheHistorySmall(t *testing.T) {
 			env.OnActivity(plain, mock.Anything, mock.Anything).Return(nil)
 		}
 		began, watches := env.Now(), 0
-		env.OnActivity(act.Bake, mock.Anything, mock.Anything).
+		env.OnActivity(act.Watch, mock.Anything, mock.Anything).
 			AfterFn(func() time.Duration { return max(shortestWatch, env.Now().Sub(began)/10) }).
-			Return(func(_ context.Context, w activities.Watch) (activities.Reading, error) {
+			Return(func(_ context.Context, w activities.Watching) (bake.Reading, error) {
 				watches++
 				assert.GreaterOrEqual(t, w.For.Std(), env.Now().Sub(began)/12, "a watch must last as long as this test pretends")
-				if env.Now().Sub(began) < bake {
-					return activities.Reading{Decision: activities.Undecided}, nil
+				if env.Now().Sub(began) < length {
+					return bake.Reading{Progress: release.Progress{Bake: plan.Steps[0].Bake}}, nil
 				}
-				return activities.Reading{Decision: activities.Stop, Ending: &release.Ending{Outcome: release.Inconclusive}}, nil
+				return bake.Reading{Tripped: &release.Ending{Outcome: release.Inconclusive}}, nil
 			})
 
 		env.ExecuteWorkflow(Release, release.Request{Service: "app", Image: "app:v2"})
 		require.NoError(t, env.GetWorkflowError())
-		assert.GreaterOrEqual(t, env.Now().Sub(began), bake)
+		assert.GreaterOrEqual(t, env.Now().Sub(began), length)
 		assert.LessOrEqual(t, watches, most, "each watch is six events, of the 51,200 that Temporal allows")
 	}
 }

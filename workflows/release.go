@@ -1,18 +1,18 @@
-// Package workflows is the runbook. It does no I/O.
+// Package workflows is the runbook. It does no I/O, and leaves every decision about the bake to internal/bake.
 package workflows
 
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"sluice/internal/hook"
+	"sluice/internal/bake"
 	"sluice/internal/release"
 )
 
 // Release takes a service to a new version, or leaves it as it was. Every outcome but a cancellation
 // completes the workflow, with the outcome in its result.
 func Release(ctx workflow.Context, req release.Request) (release.Release, error) {
-	r, err := newRun(ctx, req)
-	if err != nil {
+	r := newRun(ctx, req)
+	if err := r.attend(); err != nil {
 		return release.Release{}, err
 	}
 	return r.finish(r.runbook())
@@ -29,23 +29,16 @@ func (r *run) runbook() error {
 	if err := r.startCanary(); err != nil {
 		return err
 	}
-	if err := r.hooks(hook.Smoke, r.Plan.Hooks.Smoke); err != nil {
-		return err
-	}
-	for step := 1; step <= len(r.Plan.Steps) && !r.skipping; step++ {
-		if err := r.bakeStep(step); err != nil {
-			return err
-		}
-	}
-	if err := r.hooks(hook.BeforePromotion, r.Plan.Hooks.BeforePromotion); err != nil {
-		return err
-	}
-	return r.holdAndCommit()
+	// The smoke hooks, each step with its approval, the hooks before promotion, the hold at 100%, and the commit.
+	return r.bake(bake.Begin{Sequence: firstSequence})
 }
 
 // finish is the one exit path: it promotes or withdraws the canary, and reports how the release ended.
 func (r *run) finish(cause error) (release.Release, error) {
 	committed, ending := cause == nil, r.endingOf(cause)
+	if !committed {
+		r.steer(bake.Failed{Ending: new(ending)})
+	}
 	if !committed && r.started {
 		committed, ending = r.stopTraffic(ending)
 	}

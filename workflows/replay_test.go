@@ -15,8 +15,8 @@ import (
 
 var quiet = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
 
-// A history that no longer replays is a running release that an upgrade would strand. Never delete one:
-// guard the change with workflow.GetVersion.
+// A history that no longer replays is a running release that an upgrade would strand. Guard the change with
+// workflow.GetVersion, or have a ledger migration mark the open releases for hand-over and record the histories anew.
 func TestRecordedHistoriesReplay(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.json.gz")
 	require.NoError(t, err)
@@ -36,6 +36,7 @@ func TestRecordedHistoriesReplay(t *testing.T) {
 			replayer.RegisterWorkflow(Release)
 			replayer.RegisterWorkflow(Reconcile)
 			replayer.RegisterWorkflow(Recover)
+			replayer.RegisterWorkflow(Resume)
 			require.NoError(t, replayer.ReplayWorkflowHistory(quiet, history))
 		})
 	}

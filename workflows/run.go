@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"sluice/activities"
+	"sluice/internal/bake"
 	"sluice/internal/plain"
 	"sluice/internal/release"
 )
@@ -38,25 +39,34 @@ type run struct {
 
 	// started is set from the first change to containers or gateways.
 	started bool
-	// dropped is the activity that an ending cut short, which may still be at work.
-	dropped workflow.Future
+	// starting is the last activity that starts containers. It may still be at work after an ending.
+	starting workflow.Future
 	// recorded is ready when every entry so far is in the ledger.
 	recorded workflow.Future
 	entries  int
 	// lost is set when the run finds that the release is no longer its own.
 	lost error
 
-	steering
+	state bake.State
+	// baking ends with the bake, and takes its task and hooks with it.
+	baking               workflow.Context
+	stopBaking, dropTask workflow.CancelFunc
 }
 
-func newRun(ctx workflow.Context, req release.Request) (*run, error) {
-	r := &run{cancelled: ctx}
+func newRun(ctx workflow.Context, req release.Request) *run {
+	r := &run{cancelled: ctx, state: bake.At(release.Status{Service: req.Service, Phase: release.Queued}), dropTask: func() {}}
 	r.ctx, _ = workflow.NewDisconnectedContext(ctx)
+	r.baking, r.stopBaking = workflow.WithCancel(r.ctx)
 	r.Request, r.Service, r.Phase, r.StartedAt = req, req.Service, release.Queued, workflow.Now(ctx)
-	execution := workflow.GetInfo(ctx).WorkflowExecution
+	return r
+}
+
+// attend lets operators signal and query the run.
+func (r *run) attend() error {
+	execution := workflow.GetInfo(r.ctx).WorkflowExecution
 	r.WorkflowID, r.RunID = execution.ID, execution.RunID
 	r.listen()
-	return r, workflow.SetQueryHandlerWithOptions(ctx, release.StatusQuery, func() (release.Release, error) { return r.Release, nil },
+	return workflow.SetQueryHandlerWithOptions(r.ctx, release.StatusQuery, func() (release.Release, error) { return r.Release, nil },
 		workflow.QueryHandlerOptions{Description: "The phase, the versions, and the last reading of the gates"})
 }
 
@@ -78,19 +88,29 @@ func (t task) on(ctx workflow.Context) workflow.Context {
 	})
 }
 
-// step runs an activity that moves the release forward. The wait ends early, with the reason, if the
-// release is aborted or cancelled. The SDK takes activities, their input and their result untyped.
+// forward is on for a step that is given up if it keeps failing.
+func (t task) forward(ctx workflow.Context) workflow.Context {
+	t.attempts = forwardAttempts
+	return t.on(ctx)
+}
+
+// step runs an activity that moves the release forward. The SDK takes activities, their input and their result untyped.
 func (r *run) step(t task, activity, input, result any) error {
+	return r.wait(func(ctx workflow.Context) workflow.Future {
+		return workflow.ExecuteActivity(t.forward(ctx), activity, input)
+	}, result)
+}
+
+// wait starts an activity and waits for it. The wait ends early, with the reason, if the release is aborted or cancelled.
+func (r *run) wait(start func(workflow.Context) workflow.Future, result any) error {
 	if cause := r.interruption(); cause != nil {
 		return cause
 	}
-	t.attempts = forwardAttempts
-	ctx, cancel := workflow.WithCancel(r.ctx)
-	future := workflow.ExecuteActivity(t.on(ctx), activity, input)
-	if r.await(func() bool { return future.IsReady() || r.interruption() != nil }); !future.IsReady() {
-		cancel()
-		r.dropped = future
-		return r.interruption()
+	future := start(r.baking)
+	r.await(func() bool { return future.IsReady() || r.interruption() != nil })
+	if cause := r.interruption(); cause != nil {
+		r.starting = future
+		return cause
 	}
 	return future.Get(r.ctx, result)
 }
@@ -112,8 +132,8 @@ func (r *run) await(condition func() bool) {
 
 func (r *run) interruption() error {
 	switch {
-	case r.abort != nil:
-		return r.abort
+	case r.state.Ending != nil:
+		return r.state.Ending
 	case r.cancelled.Err() != nil:
 		return release.End(release.Cancelled, "the workflow was cancelled, or another release replaced it")
 	}
@@ -146,23 +166,19 @@ func (r *run) endingOf(cause error) release.Ending {
 	return *release.End(release.Failed, "%s", message)
 }
 
-// enter moves to a phase, and waits until the ledger has it.
+// enter moves to a phase that comes before or after the bake.
 func (r *run) enter(phase release.Phase, kind release.EventKind, message string) {
-	r.announce(phase, kind, message, "")
-	r.flush()
-}
-
-// announce moves to a phase, without waiting for the ledger.
-func (r *run) announce(phase release.Phase, kind release.EventKind, message, actor string) {
-	r.Phase = phase
-	r.show()
-	r.record(activities.Entry{Kind: kind, Message: message, Actor: actor, Phase: phase, Step: r.Step, Percent: r.Percent})
+	r.steer(bake.Enter{Phase: phase, Kind: kind, Message: message})
 }
 
 // record queues an entry for the timeline. Entries keep their order, and no change of traffic waits for one.
-func (r *run) record(entry activities.Entry) {
+func (r *run) record(c bake.Record) {
 	r.entries++
-	entry.Once = workflow.GetInfo(r.ctx).WorkflowType.Name + strconv.Itoa(r.entries)
+	entry := activities.Entry{Kind: c.Kind, Message: c.Message, Actor: c.Actor}
+	entry.Once = workflow.GetInfo(r.ctx).WorkflowExecution.RunID + "/" + strconv.Itoa(r.entries)
+	if c.Phase != release.Ended { // only closing the release stores that, along with its outcome
+		entry.Phase, entry.Step, entry.Percent = c.Phase, c.Step, c.Percent
+	}
 	previous := r.recorded
 	done, set := workflow.NewFuture(r.ctx)
 	r.recorded = done
@@ -170,7 +186,8 @@ func (r *run) record(entry activities.Entry) {
 		_ = workflow.Await(ctx, func() bool {
 			return (previous == nil || previous.IsReady()) && (r.ref.ID != "" || r.Phase == release.Ended)
 		})
-		if entry.Ref = r.ref; r.ref.ID != "" && r.lost == nil {
+		entry.Ref = r.ref
+		if r.ref.ID != "" && r.lost == nil {
 			t := task{summary: entry.Message, attempts: forever}
 			r.noteLoss(workflow.ExecuteActivity(t.on(ctx), act.Record, entry).Get(ctx, nil))
 		}

@@ -76,7 +76,7 @@ func serve(ctx context.Context, s *settings) error {
 			return err
 		}
 	}
-	a.Checker = &preflight.Checker{Systems: a.Systems, Temporal: a.Temporal, Prometheus: a.Prometheus}
+	a.Checker.Systems, a.Checker.Temporal = a.Systems, a.Temporal
 	options.Checker, options.CanaryLog = a.Checker, a.Roster.CanaryLog
 	worker, err := startWorker(ctx, a, workerIdentity(cfg.DataDir, external))
 	if err != nil {
@@ -97,7 +97,7 @@ func serve(ctx context.Context, s *settings) error {
 
 // connect opens the ledger, and makes a client for each outside system but Temporal.
 func connect(ctx context.Context, cfg *config.Config) (a *activities.Activities, err error) {
-	a = &activities.Activities{}
+	a = &activities.Activities{Checker: &preflight.Checker{}}
 	if a.Fleet, err = fleet.New(cfg.GatewayEndpoints()); err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func connect(ctx context.Context, cfg *config.Config) (a *activities.Activities,
 		if err != nil {
 			return nil, fmt.Errorf("prometheus: %w", err)
 		}
-		if a.Prometheus, err = promql.New(cfg.Prometheus.URL, transport); err != nil {
+		if a.Checker.Prometheus, err = promql.New(cfg.Prometheus.URL, transport); err != nil {
 			return nil, err
 		}
 	}

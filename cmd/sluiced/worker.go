@@ -13,6 +13,7 @@ import (
 
 	"sluice/activities"
 	"sluice/internal/release"
+	"sluice/internal/upkeep"
 	"sluice/workflows"
 )
 
@@ -37,6 +38,9 @@ func retryInterrupted(ctx context.Context, a *activities.Activities, identity st
 }
 
 func startWorker(ctx context.Context, a *activities.Activities, identity string) (worker.Worker, error) {
+	if err := upkeep.HandOver(ctx, a.Ledger, a.Temporal); err != nil {
+		return nil, err
+	}
 	if err := retryInterrupted(ctx, a, identity); err != nil {
 		slog.Warn("some releases will resume only when their activities time out", "error", err)
 	}
@@ -55,6 +59,11 @@ func startWorker(ctx context.Context, a *activities.Activities, identity string)
 	w.RegisterWorkflow(workflows.Release)
 	w.RegisterWorkflow(workflows.Reconcile)
 	w.RegisterWorkflow(workflows.Recover)
+	w.RegisterWorkflow(workflows.Resume)
 	w.RegisterActivityWithOptions(a, activity.RegisterOptions{SkipInvalidStructFunctions: true})
 	return w, w.Start()
+}
+
+func reconcile(ctx context.Context, a *activities.Activities) {
+	upkeep.Reconcile(ctx, a.Ledger, a.Temporal)
 }

@@ -1,4 +1,3 @@
-// Package bake decides every step of a release. It does no I/O.
 package bake
 
 import (

@@ -39,7 +39,7 @@ func (s styles) event(e release.Event) string {
 		text, style = "warning: "+text, s.warn
 	case release.EventIgnored, release.EventGate, release.EventPaused, release.EventApproval:
 		style = s.warn
-	case release.EventAborting:
+	case release.EventAborting, release.EventAlarm:
 		style = s.bad
 	}
 	return s.faint.Render(e.At.Local().Format(time.TimeOnly)) + "  " + style.Render(plain.Line(text))
@@ -72,6 +72,9 @@ func (s styles) panel(r release.Release, now time.Time) []string {
 		}
 		for _, need := range p.Needs {
 			row("needs", plain.Line(need))
+		}
+		if deadline := r.Deadline(now); deadline != "" {
+			row("deadline", deadline)
 		}
 	}
 	if hint := r.NextMove(); hint != "" {

@@ -56,9 +56,9 @@ func (f *Fleet) Commit(ctx context.Context, service string, epoch int64) error {
 	return err
 }
 
-// Resume lifts every guard's pause.
-func (f *Fleet) Resume(ctx context.Context, service string, epoch int64) error {
-	_, err := gather(f, func(g *api.Client) (api.GuardStatus, error) { return g.Resume(ctx, service, epoch) })
+// Resume has every guard accept the failures of some gates.
+func (f *Fleet) Resume(ctx context.Context, service string, accepted api.Resume) error {
+	_, err := gather(f, func(g *api.Client) (api.GuardStatus, error) { return g.Resume(ctx, service, accepted) })
 	return err
 }
 

@@ -19,16 +19,7 @@ import (
 
 	"sluice/internal/config"
 	"sluice/internal/gateway/api"
-)
-
-// Point is where in a release a hook runs.
-type Point string
-
-// The points.
-const (
-	Smoke           Point = "smoke"
-	Load            Point = "load"
-	BeforePromotion Point = "before-promotion"
+	"sluice/internal/release"
 )
 
 // quoted is how many bytes of a hook's output go into its rejection.
@@ -36,11 +27,11 @@ const quoted = 400
 
 // Subject is what a hook is told. A url hook gets it as JSON.
 type Subject struct {
-	Point    Point  `json:"point"`
-	Release  string `json:"release"`
-	Service  string `json:"service"`
-	Baseline string `json:"baseline"`
-	Canary   string `json:"canary"`
+	Point    release.Point `json:"point"`
+	Release  string        `json:"release"`
+	Service  string        `json:"service"`
+	Baseline string        `json:"baseline"`
+	Canary   string        `json:"canary"`
 	// URLs lead straight to each canary instance.
 	URLs []string `json:"canaryUrls"`
 	// Preview, sent to a gateway as X-Sluice-Preview, reaches the canary at any weight.
@@ -76,7 +67,7 @@ func Run(ctx context.Context, h config.Hook, s Subject) error {
 		return errors.New("no canary instance is running")
 	}
 	limit := h.Timeout.Or(time.Minute)
-	if s.Point != Load || h.Timeout != 0 {
+	if s.Point != release.Load || h.Timeout != 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, limit)
 		defer cancel()

@@ -3,14 +3,19 @@ package ledger
 import (
 	"context"
 	"encoding/json"
+	"math"
 
 	"sluice/internal/release"
 )
 
-// SaveProgress stores a bake's latest reading, with the checkpoint from which it would resume.
-func (l *Ledger) SaveProgress(ctx context.Context, id string, p release.Progress, checkpoint json.RawMessage) error {
-	_, err := exec(ctx, l.writes, `UPDATE releases SET progress = $2, checkpoint = $3 WHERE id = $1 AND ended_at = 0`, id, asJSON(&p), string(checkpoint))
-	return err
+// LastWatch numbers the reading that is taken as the canary's traffic stops. No watch can replace it.
+const LastWatch = math.MaxInt64
+
+// SaveProgress stores a watch's latest reading, with the checkpoint from which the next would go on. It reports
+// false, and stores nothing, if a later watch has done so or the release has ended.
+func (l *Ledger) SaveProgress(ctx context.Context, id string, watch int64, p release.Progress, checkpoint json.RawMessage) (bool, error) {
+	return exec(ctx, l.writes, `UPDATE releases SET progress = $2, checkpoint = $3, watch = $4 WHERE id = $1 AND ended_at = 0 AND watch <= $4`,
+		id, asJSON(&p), string(checkpoint), watch)
 }
 
 // Checkpoint returns what SaveProgress last stored.

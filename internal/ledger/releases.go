@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 
+	"sluice/internal/config"
 	"sluice/internal/release"
 )
 
@@ -27,6 +29,10 @@ func releaseColumns(r *release.Release) []any {
 
 // Open records the release that a workflow run carries out, unless it is recorded already.
 func (l *Ledger) Open(ctx context.Context, workflowID, runID string, req release.Request) (release.Release, error) {
+	// A release that was handed over keeps the ID that its first run gave it.
+	if r, err := one(ctx, l.reads, releaseColumns, selectReleases+`WHERE run_id = $1`, text(runID)); !errors.Is(err, ErrNotFound) {
+		return r, err
+	}
 	id := release.ID(runID)
 	err := l.change(ctx, req.Service, func(c change) error {
 		_, err := exec(ctx, c, `INSERT INTO releases (id, service, workflow_id, run_id, request, phase, started_at, preview)
@@ -89,6 +95,17 @@ func (l *Ledger) Resolve(ctx context.Context, id string, s release.Status) error
 	})
 }
 
+// Freeze stores the settings that a release keeps to its end, whatever happens to sluice.yaml.
+func (l *Ledger) Freeze(ctx context.Context, id string, s config.Service) error {
+	_, err := exec(ctx, l.writes, `UPDATE releases SET settings = $2 WHERE id = $1 AND ended_at = 0`, id, asJSON(&s))
+	return err
+}
+
+// Frozen returns what Freeze stored, or nil.
+func (l *Ledger) Frozen(ctx context.Context, id string) (*config.Service, error) {
+	return one(ctx, l.reads, document[*config.Service], `SELECT settings FROM releases WHERE id = $1`, id)
+}
+
 // End closes a release with its last event, and frees the service. Only the first ending counts.
 func (l *Ledger) End(ctx context.Context, r release.Release, outcome release.Outcome, reason, actor string) error {
 	percent := 0.0
@@ -96,7 +113,7 @@ func (l *Ledger) End(ctx context.Context, r release.Release, outcome release.Out
 		percent = 100
 	}
 	return l.change(ctx, r.Service, func(c change) error {
-		ended, err := exec(ctx, c, `UPDATE releases SET phase = $2, outcome = $3, reason = $4, percent = $5, ended_at = $6, checkpoint = '{}'
+		ended, err := exec(ctx, c, `UPDATE releases SET phase = $2, outcome = $3, reason = $4, percent = $5, ended_at = $6, checkpoint = '{}', settings = 'null'
 			WHERE id = $1 AND ended_at = 0`, r.ID, release.Ended, outcome, text(reason), percent, now())
 		if err != nil || !ended {
 			return err

@@ -1,4 +1,4 @@
-// Package notify tells Slack and webhooks about every ending, pause, approval request and notify gate.
+// Package notify tells Slack and webhooks about every ending, pause, approval request, alarm and notify gate.
 package notify
 
 import (
@@ -19,7 +19,7 @@ import (
 	"sluice/internal/server/api"
 )
 
-var noteworthy = []release.EventKind{release.EventEnded, release.EventPaused, release.EventApproval, release.EventGate}
+var noteworthy = []release.EventKind{release.EventEnded, release.EventPaused, release.EventApproval, release.EventGate, release.EventAlarm}
 
 // Notifier is an outbox sink for one Slack channel or webhook.
 type Notifier struct {

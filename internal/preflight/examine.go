@@ -29,6 +29,8 @@ type examination struct {
 
 	pool     roster.Pool
 	gateways []api.ServiceStatus
+	// outage says that the baseline cannot serve.
+	outage bool
 	// epoch is the newest that any gateway has seen.
 	epoch     int64
 	plan      release.Plan
@@ -117,15 +119,7 @@ func (e *examination) checkGateways(ctx context.Context, fit []docker.Container)
 	if e.req.Rollback { // a baseline that is down is a reason to roll back
 		return
 	}
-	for _, g := range e.gateways {
-		if slices.ContainsFunc(g.Instances, func(in api.InstanceStatus) bool { return in.Health == api.Healthy || in.Health == api.Degraded }) {
-			continue
-		}
-		why := "none of its containers is running and healthy"
-		if len(g.Instances) > 0 {
-			why = fmt.Sprintf("%s is %s at %s: %s", g.Instances[0].ID, g.Instances[0].Health, g.Instances[0].URL, g.Instances[0].Detail)
-		}
-		e.reached("baseline", fmt.Errorf("the gateway has no baseline of %s to compare with: %s. Check port, health_path and address, or run: sluice rollback %[1]s", p.Name, why))
+	if e.checkOutage() {
 		return
 	}
 	if e.reached("metrics", gateways.CheckSeries(ctx, p.Name)) {

@@ -1,7 +1,6 @@
 package preflight
 
 import (
-	"maps"
 	"slices"
 
 	"sluice/internal/config"
@@ -20,11 +19,9 @@ func (e *examination) checkPermission(s config.Service) (ok bool) {
 		e.refuse("migration", "a breaking migration would break the baseline while both versions run. Split it into compatible steps, or use a maintenance window")
 	}
 	ok = true
-	for _, variable := range slices.Sorted(maps.Keys(e.req.Env)) {
-		if !slices.Contains(s.AllowedEnv, variable) {
-			e.refuse("variables", "releases may not set %s. To permit it, list it under services.%s.allowed_env", variable, name)
-			ok = false
-		}
+	for _, variable := range e.req.Permitted(s.AllowedEnv).Withheld {
+		e.refuse("variables", "releases may not set %s. To permit it, list it under services.%s.allowed_env", variable, name)
+		ok = false
 	}
 	if e.req.Rollback {
 		e.plan = release.Plan{Name: "rollback", MinRequests: new(int64(0)), Hold: new(timespan.Duration(0))}

@@ -5,6 +5,7 @@ package preflight
 import (
 	"context"
 
+	"sluice/internal/config"
 	"sluice/internal/promql"
 	"sluice/internal/release"
 	"sluice/internal/rollout"
@@ -28,6 +29,10 @@ type Result struct {
 	Unchanged bool
 	// Status holds the versions and the plan.
 	Status release.Status
+	// Settings are the service's, as they were checked.
+	Settings config.Service
+	// Outage says that no baseline instance can serve.
+	Outage bool
 	// Epoch is the newest that any gateway has seen.
 	Epoch int64
 	// Originals is what the owner had set each variable to before a release changed it.
@@ -53,6 +58,7 @@ func (k *Checker) Examine(ctx context.Context, r release.Release) Result {
 	}
 	return Result{
 		Findings: e.findings, Unreachable: e.unreachable, Unchanged: e.unchanged(), Status: status, Epoch: e.epoch, Originals: e.originals,
+		Settings: e.pool.Service, Outage: e.outage,
 	}
 }
 

@@ -29,7 +29,7 @@ func (s Status) State() string {
 	switch {
 	case s.Outcome != "":
 		return string(s.Outcome)
-	case s.Percent > 0:
+	case s.Percent > 0 || s.Step > 0 && s.Phase != Aborting:
 		return string(s.Phase) + " at " + plain.Percent(s.Percent)
 	default:
 		return string(s.Phase)
@@ -81,6 +81,18 @@ func (s Status) NextMove() string {
 		return ""
 	}
 	return "sluice " + string(verb) + " " + s.Service + ", or sluice abort " + s.Service
+}
+
+// Deadline says when a step that still lacks evidence will give up, and what happens then. It is "" if none will.
+func (r Release) Deadline(now time.Time) string {
+	if r.Progress.Deadline.IsZero() || r.Phase != Baking && r.Phase != Holding {
+		return ""
+	}
+	then := "ends as inconclusive"
+	if r.Plan.PauseIfInconclusive {
+		then = "pauses"
+	}
+	return "without that, the release " + then + " in " + plain.Span(max(0, r.Progress.Deadline.Sub(now)).Round(time.Second))
 }
 
 // StageState is how far a release has got with a stage.

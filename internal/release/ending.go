@@ -1,6 +1,9 @@
 package release
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // Ending is why a release stops short of promotion. It travels as an error up to the one exit path.
 type Ending struct {
@@ -38,4 +41,13 @@ func Aborted(c Command) *Ending {
 		reason += ": " + c.Reason
 	}
 	return &Ending{Outcome: RolledBack, Reason: reason, Detail: c.Reason, Actor: c.Actor, Block: !c.NoBlock, Manual: true}
+}
+
+// Cause is the gate that fired or, if none did, the outcome.
+func (e *Ending) Cause() string { return cmp.Or(e.Gate, string(e.Outcome)) }
+
+// Withheld tells operators that an ending has not been carried out, because the canary is all that can serve.
+func (e *Ending) Withheld(service, canary string) string {
+	return fmt.Sprintf("%s should be stopped (%s), but no baseline instance can serve, so it stays. Restore the baseline, or run: sluice abort %s",
+		canary, e.Cause(), service)
 }

@@ -19,7 +19,8 @@ const (
 	EventPaused        EventKind = "paused"
 	EventResumed       EventKind = "resumed"
 	EventApproval      EventKind = "awaiting-approval"
-	EventGate          EventKind = "gate" // a gate whose action is notify has fired
+	EventGate          EventKind = "gate"  // a gate whose action is notify has fired
+	EventAlarm         EventKind = "alarm" // something that operators must hear of at once, or its end
 	EventPromoting     EventKind = "promoting"
 	EventAborting      EventKind = "aborting"
 	EventEnded         EventKind = "ended"

@@ -38,6 +38,16 @@ type Hooks struct {
 	BeforePromotion []string `json:"beforePromotion,omitempty" koanf:"before_promotion"`
 }
 
+// Point is where in a release a hook runs.
+type Point string
+
+// The points.
+const (
+	Smoke           Point = "smoke"
+	Load            Point = "load"
+	BeforePromotion Point = "before-promotion"
+)
+
 // The values that a plan leaves out.
 const (
 	DefaultMinRequests = 300

@@ -9,9 +9,11 @@ import (
 
 // Names that Temporal's clients use.
 const (
-	TaskQueue    = "sluice"
-	WorkflowName = "Release"
-	StatusQuery  = "status"
+	TaskQueue     = "sluice"
+	WorkflowName  = "Release"
+	ResumeName    = "Resume"
+	ReconcileName = "Reconcile"
+	StatusQuery   = "status"
 )
 
 // Phase is where in the runbook a release stands.
@@ -100,7 +102,9 @@ type Progress struct {
 	Served      int64             `json:"served"`
 	MinRequests int64             `json:"minRequests"`
 	// Needs lists what the step still waits for, beyond its bake time.
-	Needs    []string      `json:"needs,omitempty"`
+	Needs []string `json:"needs,omitempty"`
+	// Deadline is when the step gives up waiting for those. It is zero while the step is idle or needs nothing.
+	Deadline time.Time     `json:"deadline,omitzero"`
 	Baseline gate.Traffic  `json:"baseline"`
 	Canary   gate.Traffic  `json:"canary"`
 	Gates    []gate.Report `json:"gates,omitempty"`

@@ -47,7 +47,9 @@ type Request struct {
 	Image   string            `json:"image,omitempty"`
 	Version string            `json:"version,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`
-	Plan    string            `json:"plan,omitempty"`
+	// Withheld names the variables that were taken out of Env because the service does not allow them.
+	Withheld []string `json:"withheld,omitempty"`
+	Plan     string   `json:"plan,omitempty"`
 	// Ref is the branch, tag or commit of the GitHub deployment.
 	Ref string `json:"ref,omitempty"`
 	// Repository is owner/name, for a service whose configuration names none.
@@ -104,7 +106,7 @@ func (r Request) Validate() error {
 	errs := []error{
 		CheckName("service", r.Service), checkText("image", r.Image, MaxText), checkText("ref", r.Ref, MaxText),
 		checkText("actor", r.Actor, MaxText), checkText("reason", r.Reason, MaxText), checkVariables(r.Env),
-		CheckRepository(r.Repository),
+		CheckRepository(r.Repository), checkText("withheld", strings.Join(r.Withheld, ""), MaxVariables*MaxName),
 	}
 	if r.Version != "" {
 		errs = append(errs, CheckName("version", r.Version))
@@ -118,7 +120,7 @@ func (r Request) Validate() error {
 	if b := r.IfBusy; b != "" && b != Wait && b != Fail && b != Replace {
 		errs = append(errs, fmt.Errorf("if-busy %.60q is not wait, fail or replace", b))
 	}
-	switch changes := r.Image != "" || len(r.Env) > 0; {
+	switch changes := r.Image != "" || len(r.Env) > 0 || len(r.Withheld) > 0; {
 	case r.Rollback && (changes || r.Version != "" || r.Plan != ""):
 		errs = append(errs, errors.New("a rollback takes no image, variables, version or plan"))
 	case !r.Rollback && !changes:
@@ -142,6 +144,19 @@ func checkVariables(env map[string]string) error {
 	return nil
 }
 
+// Permitted returns the request without the values of variables that are not allowed. They may be secrets, and
+// must not be stored along with the refusal.
+func (r Request) Permitted(allowed []string) Request {
+	r.Env = maps.Clone(r.Env)
+	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
+		if !slices.Contains(allowed, name) {
+			delete(r.Env, name)
+			r.Withheld = append(slices.Clip(r.Withheld), name)
+		}
+	}
+	return r
+}
+
 // WorkflowID is the same for identical requests, so that Temporal attaches a retry to the first.
 func (r Request) WorkflowID() string {
 	r.Actor, r.Reason, r.IfBusy, r.DeploymentID = "", "", "", 0
@@ -151,6 +166,9 @@ func (r Request) WorkflowID() string {
 
 // ID names the release that a workflow run carries out.
 func ID(runID string) string { return "r" + shortHash([]byte(runID)) }
+
+// RecoveryID names the workflow that ends a release whose own has gone.
+func RecoveryID(id string) string { return "recover/" + id }
 
 func shortHash(data []byte) string {
 	sum := sha256.Sum256(data)

@@ -54,6 +54,8 @@ func (s Status) Accepts(signal Signal) error {
 	switch phases, known := signalPhases[signal]; {
 	case !known:
 		return fmt.Errorf("%.60q is not a signal", signal)
+	case signal == SignalWeight && s.Step > len(s.Plan.Steps) && s.Phase == Paused:
+		return fmt.Errorf("%s is in its hold, which runs at 100%%. To take its traffic away: sluice abort %s", s.Canary.Name, s.Service)
 	case slices.Contains(phases, s.Phase):
 		return nil
 	case signal == SignalAbort && s.Phase == Promoting:

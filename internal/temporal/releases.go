@@ -9,6 +9,7 @@ import (
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflow/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
@@ -25,17 +26,21 @@ const summaryLength = 90
 // ErrNotRunning is the error for a workflow that has closed or never was.
 var ErrNotRunning = errors.New("its workflow is not running")
 
-// Start begins a request's workflow, or attaches to the identical one that is running.
-func (c *Client) Start(ctx context.Context, req release.Request) (runID string, attached bool, err error) {
-	run, err := c.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID:                    req.WorkflowID(),
+func startOptions(workflowID string, req release.Request) client.StartWorkflowOptions {
+	return client.StartWorkflowOptions{
+		ID:                    workflowID,
 		TaskQueue:             release.TaskQueue,
 		WorkflowTaskTimeout:   TaskTimeout,
 		StaticSummary:         plain.Markdown(plain.Clip(plain.Line(req.Summary()), summaryLength)),
 		TypedSearchAttributes: temporal.NewSearchAttributes(ServiceKey.ValueSet(req.Service)),
 
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
-	}, release.WorkflowName, req)
+	}
+}
+
+// Start begins a request's workflow, or attaches to the identical one that is running.
+func (c *Client) Start(ctx context.Context, req release.Request) (runID string, attached bool, err error) {
+	run, err := c.ExecuteWorkflow(ctx, startOptions(req.WorkflowID(), req), release.WorkflowName, req)
 	if running, ok := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); ok {
 		return running.RunId, true, nil
 	} else if err != nil {
@@ -56,12 +61,21 @@ func (c *Client) Cancel(ctx context.Context, workflowID, runID string) error {
 
 // Running reports whether a run is still open. An error means that nobody can tell.
 func (c *Client) Running(ctx context.Context, workflowID, runID string) (bool, error) {
+	info, err := c.open(ctx, workflowID, runID)
+	return info != nil, err
+}
+
+// open describes a run, or returns nil if it has closed or never was.
+func (c *Client) open(ctx context.Context, workflowID, runID string) (*workflow.WorkflowExecutionInfo, error) {
 	described, err := c.DescribeWorkflowExecution(ctx, workflowID, runID)
 	if err = explain(err); errors.Is(err, ErrNotRunning) {
-		return false, nil
+		return nil, nil
 	}
-	status := described.GetWorkflowExecutionInfo().GetStatus()
-	return status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING || status == enums.WORKFLOW_EXECUTION_STATUS_PAUSED, err
+	info := described.GetWorkflowExecutionInfo()
+	if status := info.GetStatus(); status != enums.WORKFLOW_EXECUTION_STATUS_RUNNING && status != enums.WORKFLOW_EXECUTION_STATUS_PAUSED {
+		return nil, err
+	}
+	return info, err
 }
 
 // RetryActivitiesOf fails the attempts in one run that a dead worker had begun, so that they are retried now.

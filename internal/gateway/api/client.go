@@ -121,8 +121,8 @@ func (c *Client) Renew(ctx context.Context, service string, epoch int64) (GuardS
 }
 
 // Resume lifts the suspension of a gate whose action is pause.
-func (c *Client) Resume(ctx context.Context, service string, epoch int64) (GuardStatus, error) {
-	return c.guardVerb(ctx, service, "resume", epoch)
+func (c *Client) Resume(ctx context.Context, service string, r Resume) (GuardStatus, error) {
+	return call[GuardStatus](ctx, c, http.MethodPost, servicePath(service)+"/guard/resume", &r, 0)
 }
 
 // Commit ends the guard's watch in the canary's favour.
