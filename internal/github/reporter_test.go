@@ -74,9 +74,10 @@ func (w world) release(req release.Request, version string, outcome release.Outc
 	if outcome == release.Promoted {
 		require.NoError(w.t, w.ledger.Promote(ctx, r))
 	}
-	require.NoError(w.t, w.ledger.SaveProgress(ctx, r.ID, release.Progress{Gates: []gate.Report{{
+	_, err = w.ledger.SaveProgress(ctx, r.ID, 1, release.Progress{Gates: []gate.Report{{
 		Name: "errors", Action: gate.Rollback, Verdict: gate.Fail, Canary: gate.Counts{Bad: 9, Total: 212}, Baseline: gate.Counts{Bad: 8, Total: 1904},
-	}}}, []byte("{}")))
+	}}}, []byte("{}"))
+	require.NoError(w.t, err)
 	require.NoError(w.t, w.ledger.End(ctx, r, outcome, reason, ""))
 	return r
 }

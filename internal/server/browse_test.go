@@ -23,7 +23,8 @@ func TestTextStaysTextOnEveryPage(t *testing.T) {
 	const markup = `"><img src=x>`
 	w, ctx := newWorld(t), t.Context()
 	r := w.baking()
-	require.NoError(t, w.ledger.SaveProgress(ctx, r.ID, release.Progress{Gates: []gate.Report{{Name: markup, Detail: markup}}}, []byte("{}")))
+	_, err := w.ledger.SaveProgress(ctx, r.ID, 1, release.Progress{Gates: []gate.Report{{Name: markup, Detail: markup}}}, []byte("{}"))
+	require.NoError(t, err)
 	require.NoError(t, w.ledger.AddSample(ctx, r.ID, release.Sample{At: time.Now(), Evidence: map[string]float64{markup: 2}}))
 	require.NoError(t, w.ledger.SaveLog(ctx, r.ID, markup))
 	require.NoError(t, w.ledger.BlockName(ctx, "checkout", "v2", markup, markup))
