@@ -36,16 +36,18 @@ images:
 	GOOS=linux $(BUILD) -o bin/linux/ ./cmd/... ./test/demoapp
 	deploy/images bin/linux
 
-dist:
+# An archive for each platform and, for Linux, a .deb, an .rpm and the gateway's image.
+dist: $(TOOLS)/nfpm
 	mkdir -p '$(DIST)'
 	set -e; for platform in $(PLATFORMS); do \
 		name=sluice-$(VERSION)-$${platform%/*}-$${platform#*/}; \
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(BUILD) -o '$(DIST)'/$$name/ ./cmd/...; \
+		if [ $${platform%/*} = linux ]; then deploy/packages/build '$(DIST)'/$$name '$(VERSION)' $${platform#*/} '$(DIST)'/$$name; fi; \
 		cp -R README.md CHANGELOG.md LICENSE docs deploy '$(DIST)'/$$name; \
 		tar -C '$(DIST)' -czf '$(DIST)'/$$name.tar.gz $$name; \
 		rm -r '$(DIST)'/$$name; \
 	done
-	cd '$(DIST)' && $$(command -v sha256sum || echo shasum -a 256) sluice-$(VERSION)-*.tar.gz > SHA256SUMS
+	cd '$(DIST)' && $$(command -v sha256sum || echo shasum -a 256) sluice-$(VERSION)-*.* > SHA256SUMS
 
 demo: programs
 	$(BUILD) -o bin/ ./test/demo
@@ -74,7 +76,8 @@ test-scale: programs $(TOOLS)/temporal
 	test/packages postgresql iproute2 openssh-client openssh-server
 	$(GOTEST) -tags=scale ./test/scale
 
-test-install: programs
+test-install: programs $(TOOLS)/nfpm $(TOOLS)/docker-compose-5
+	test/packages mmdebstrap rpm
 	$(GOTEST) -tags=install ./test/install
 
 # Adds a history to the replay test for each path through the workflows that it lacks.
@@ -115,6 +118,8 @@ $(TOOLS)/golangci-lint:
 	GOBIN=$(TOOLS) go install -ldflags='-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 $(TOOLS)/workflowcheck:
 	GOBIN=$(TOOLS) go install go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0
+$(TOOLS)/nfpm:
+	GOBIN=$(TOOLS) go install -ldflags='-s -w' github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.45.2
 $(TOOLS)/temporal:
 	GOBIN=$(TOOLS) go install $(HASTY) github.com/temporalio/cli/cmd/temporal@v1.5.1
 # Compose's go.mod has directives that go install refuses, so it is built from a module of its own.

@@ -20,7 +20,7 @@ import (
 
 func initCommand(s *settings) *cobra.Command {
 	var project string
-	p := &onboard.Proposal{GatewayProgram: gatewayProgram()}
+	p := &onboard.Proposal{GatewayProgram: gatewayProgram(), Packaged: exists(onboard.PackagedImage)}
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Write sluice.yaml and tokens for the containers that are running",
@@ -31,6 +31,10 @@ If the file exists, it is left alone, and the services that it lacks are printed
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := discover(cmd.Context(), p, project, cmd.Flags().Changed("in-compose")); err != nil {
 				return err
+			}
+			// After the package was installed, root's configuration belongs where the units look for it.
+			if p.Packaged && os.Geteuid() == 0 && s.path == "sluice.yaml" && !cmd.Flags().Changed("config") && !exists(s.path) {
+				s.path = onboard.UnitConfig
 			}
 			if err := initialise(cmd.Context(), s, p); err != nil {
 				return err
@@ -72,7 +76,7 @@ func discover(ctx context.Context, p *onboard.Proposal, project string, placed b
 // initialise chooses the paths and addresses and, unless there is a configuration already, writes one with its tokens.
 func initialise(ctx context.Context, s *settings, p *onboard.Proposal) error {
 	existing := ""
-	if _, err := os.Stat(s.path); err == nil {
+	if exists(s.path) {
 		existing = s.path
 	}
 	cfg, err := config.Load(existing)
@@ -86,7 +90,7 @@ func initialise(ctx context.Context, s *settings, p *onboard.Proposal) error {
 		return err
 	}
 	p.DataDir, p.PipelineToken = cfg.DataDir, filepath.Join(cfg.DataDir, "pipeline.token")
-	p.Elsewhere = s.path != config.DefaultFile()
+	p.Elsewhere = s.path != config.DefaultFile() && !p.UnderSystemd()
 	if existing != "" {
 		p.AddTo(cfg)
 	}
@@ -111,6 +115,11 @@ func initialise(ctx context.Context, s *settings, p *onboard.Proposal) error {
 		return err
 	}
 	return os.WriteFile(p.ConfigFile, content, 0o644)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // gatewayProgram finds the sluice-gateway that was installed with this program, if a container could run it.

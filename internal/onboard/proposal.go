@@ -49,6 +49,8 @@ type Proposal struct {
 	Elsewhere bool
 	// GatewayProgram is the path of a sluice-gateway that can run in a container, or "".
 	GatewayProgram string
+	// Packaged is set if Sluice was installed from its .deb or .rpm.
+	Packaged bool
 
 	API, Admin, Temporal, Public, Internal string
 }
