@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -20,7 +22,9 @@ type Store struct {
 	mu         sync.Mutex
 	tokens     []Token
 	principals []Principal
-	readAt     time.Time
+	// byFile holds what each token file held when it was last read.
+	byFile map[string]Digest
+	readAt time.Time
 }
 
 // NewStore reads every token.
@@ -31,26 +35,39 @@ func NewStore(tokens []Token) (*Store, error) {
 
 // Replace swaps the accepted tokens. On an error the old ones stay.
 func (s *Store) Replace(tokens []Token) error {
-	principals, err := read(tokens)
+	byFile := map[string]Digest{}
+	principals, err := read(tokens, byFile)
 	if err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.tokens, s.principals, s.readAt = tokens, principals, time.Now()
+	s.tokens, s.principals, s.byFile, s.readAt = tokens, principals, byFile, time.Now()
 	return nil
 }
 
-func read(tokens []Token) (principals []Principal, errs error) {
+// read keeps a token's earlier value if its file could not be read for a reason other than the file.
+func read(tokens []Token, byFile map[string]Digest) (principals []Principal, errs error) {
 	for _, t := range tokens {
 		digest, err := t.digest()
+		if last, known := byFile[t.Secret.File]; known && passing(err) {
+			digest, err = last, nil
+		}
+		byFile[t.Secret.File] = digest
 		if err != nil {
+			delete(byFile, t.Secret.File)
 			errs = errors.Join(errs, fmt.Errorf("token %q: %w", t.Name, err))
 			continue
 		}
 		principals = append(principals, Principal{t.Name, t.Scopes, t.Services, digest})
 	}
 	return principals, errs
+}
+
+// passing reports whether an error comes from a lack of descriptors or memory, or from the disk.
+func passing(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return slices.Contains([]syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.EIO, syscall.EAGAIN, syscall.ESTALE}, errno)
 }
 
 // Principals lists the holders of the tokens that are valid now.
@@ -60,7 +77,7 @@ func (s *Store) Principals() []Principal {
 	if time.Since(s.readAt) > rereadAfter {
 		before := len(s.principals)
 		var err error
-		if s.principals, err = read(s.tokens); len(s.principals) < before {
+		if s.principals, err = read(s.tokens, s.byFile); len(s.principals) < before {
 			slog.Warn("a token that cannot be read is no longer accepted", "error", err)
 		}
 		s.readAt = time.Now()

@@ -1,12 +1,15 @@
 package config
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"sluice/internal/secret"
 )
 
 // rereadAfter bounds how long a certificate outlives the replacement of its files.
@@ -37,9 +40,21 @@ func (t ServerTLS) Config() (*tls.Config, error) {
 	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return c.Current(), nil }}, err
 }
 
+// maxPEM bounds a file of certificates or a key. A system's whole bundle of roots is about 200 KiB.
+const maxPEM = 4 << 20
+
+func (t ServerTLS) pair() (tls.Certificate, error) {
+	cert, certErr := secret.ReadFile(t.CertFile, maxPEM)
+	key, keyErr := secret.ReadFile(t.KeyFile, maxPEM)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
+}
+
 func (c *Certificate) read() error {
 	c.readAt = time.Now()
-	cert, err := tls.LoadX509KeyPair(c.files.CertFile, c.files.KeyFile)
+	cert, err := c.files.pair()
 	if err != nil {
 		return fmt.Errorf("certificate %s with key %s: %w", c.files.CertFile, c.files.KeyFile, err)
 	}

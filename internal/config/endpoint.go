@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 
 	"sluice/internal/secret"
 )
@@ -105,7 +104,7 @@ type ClientTLS struct {
 func (t ClientTLS) Config() (*tls.Config, error) {
 	cfg := &tls.Config{MinVersion: tls.VersionTLS12}
 	if t.CAFile != "" {
-		pem, err := os.ReadFile(t.CAFile)
+		pem, err := secret.ReadFile(t.CAFile, maxPEM)
 		if err != nil {
 			return nil, err
 		}
@@ -114,7 +113,7 @@ func (t ClientTLS) Config() (*tls.Config, error) {
 		}
 	}
 	if t.Client.Enabled() {
-		pair, err := tls.LoadX509KeyPair(t.Client.CertFile, t.Client.KeyFile)
+		pair, err := t.Client.pair()
 		if err != nil {
 			return nil, err
 		}

@@ -30,9 +30,9 @@ func Load(path string) (*Config, error) {
 		err = cfg.Validate()
 	}
 	if err != nil && path != "" {
-		return nil, under(path, err)
+		return nil, under(path, brief(err))
 	}
-	return cfg, err
+	return cfg, brief(err)
 }
 
 func load(path string, sections ...string) (*Config, error) {

@@ -42,6 +42,9 @@ func (c *Config) rootToken(variable, file string) secret.Ref {
 // URLFile is where a running sluiced leaves its address for the CLI.
 func (c *Config) URLFile() string { return filepath.Join(c.DataDir, "sluiced.url") }
 
+// LedgerLostFile exists from when sluiced finds its ledger gone until the owner deletes it.
+func (c *Config) LedgerLostFile() string { return filepath.Join(c.DataDir, "ledger.lost") }
+
 // PublicURL is the base of links to sluiced's pages.
 func (c *Config) PublicURL() string { return cmp.Or(c.API.URL, LocalURL(c.API.Listen, c.API.TLS)) }
 
@@ -79,7 +82,7 @@ func Local() (Endpoint, error) {
 	// A half-made edit to a service must not keep an operator from aborting.
 	cfg, err := load(path, "data_dir", "api")
 	if err != nil {
-		return Endpoint{}, under(path, err)
+		return Endpoint{}, under(path, brief(err))
 	}
 	url, err := secret.Ref{File: cfg.URLFile()}.Read()
 	if err != nil {

@@ -38,11 +38,16 @@ func withoutServices(content []byte) (rest []byte) {
 
 // parse reads one YAML document, with every scalar left as text. If sections are named, it reads only those.
 func parse(content []byte, sections []string) (map[string]any, error) {
-	for i, line := range bytes.Split(content, []byte("\n")) {
+	number := 0
+	for line := range bytes.Lines(content) {
+		number++
 		// A no-break space looks like a space, but outside quotes and comments YAML takes it for a letter.
 		if before, _, found := bytes.Cut(line, []byte("\u00a0")); found && !bytes.ContainsAny(before, `#"'`) {
-			return nil, fmt.Errorf("line %d has a no-break space, as text pasted from a web page may. Retype it as a plain space, or quote the value", i+1)
+			return nil, fmt.Errorf("line %d has a no-break space, as text pasted from a web page may. Retype it as a plain space, or quote the value", number)
 		}
+	}
+	if err := checkEntries(content); err != nil {
+		return nil, err
 	}
 	tree := map[string]any{}
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
@@ -60,6 +65,9 @@ func parse(content []byte, sections []string) (map[string]any, error) {
 			return nil, fmt.Errorf("line %d: expected keys, such as services", root.Line)
 		case len(tree) > 0:
 			return nil, fmt.Errorf("line %d: a second YAML document starts here; remove the --- before it", root.Line)
+		}
+		if err := checkShape(&document); err != nil {
+			return nil, err
 		}
 		keepAsText(&document)
 		var nodes map[string]yaml.Node

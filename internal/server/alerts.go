@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -19,8 +20,12 @@ import (
 	"sluice/internal/server/api"
 )
 
-// maxAlertBody is generous, since Alertmanager never retries a batch that was refused.
-const maxAlertBody = 16 << 20
+// The limits on a batch are generous, since Alertmanager never retries one that was refused.
+const (
+	maxAlertBody = 16 << 20
+	maxAlerts    = 100_000
+	maxAlertSize = 1 << 20
+)
 
 // alert is one entry of Alertmanager's webhook payload.
 type alert struct {
@@ -30,6 +35,47 @@ type alert struct {
 	StartsAt    time.Time         `json:"startsAt"`
 }
 
+// firingAlerts holds the alerts that fire, by service, with only the labels and annotations that are read.
+type firingAlerts map[string][]alert
+
+// UnmarshalJSON takes one alert at a time, so that a list which is too long is refused before it fills the memory.
+func (f *firingAlerts) UnmarshalJSON(list []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(list))
+	if opening, err := decoder.Token(); err != nil || opening != json.Delim('[') {
+		return errors.New("not a list")
+	}
+	*f = firingAlerts{}
+	for count := 1; decoder.More(); count++ {
+		var text json.RawMessage
+		if err := decoder.Decode(&text); err != nil {
+			return err
+		}
+		if count > maxAlerts || len(text) > maxAlertSize {
+			return refuse(http.StatusRequestEntityTooLarge, "a batch is limited to %d alerts, and an alert to %d MiB", maxAlerts, maxAlertSize>>20)
+		}
+		var a alert
+		if err := json.Unmarshal(text, &a); err != nil {
+			return err
+		}
+		if service := a.Labels["service"]; a.Status == "firing" && service != "" {
+			a.Labels = only(a.Labels, "alertname", "version", "prompt_version", "variant")
+			a.Annotations = only(a.Annotations, "summary", "description")
+			(*f)[service] = append((*f)[service], a)
+		}
+	}
+	return nil
+}
+
+func only(all map[string]string, names ...string) map[string]string {
+	kept := map[string]string{}
+	for _, name := range names {
+		if value, set := all[name]; set {
+			kept[name] = value
+		}
+	}
+	return kept
+}
+
 // alerts stops each canary that a firing alert names. Any error is a 503, which Alertmanager retries.
 func (s *server) alerts(c call) ([]api.AlertResult, error) {
 	body, err := c.body(maxAlertBody)
@@ -37,17 +83,15 @@ func (s *server) alerts(c call) ([]api.AlertResult, error) {
 		return nil, err
 	}
 	var batch struct {
-		Alerts []alert `json:"alerts"`
+		Alerts firingAlerts `json:"alerts"`
 	}
-	if err := json.Unmarshal(body, &batch); err != nil || batch.Alerts == nil {
+	err = json.Unmarshal(body, &batch)
+	if _, overLimit := errors.AsType[*api.Error](err); overLimit {
+		return nil, err
+	} else if err != nil || batch.Alerts == nil {
 		return nil, refuse(http.StatusBadRequest, "the body is not Alertmanager's webhook payload, with a list of alerts")
 	}
-	firing := map[string][]alert{}
-	for _, a := range batch.Alerts {
-		if a.Status == "firing" {
-			firing[a.Labels["service"]] = append(firing[a.Labels["service"]], a)
-		}
-	}
+	firing := batch.Alerts
 	services := slices.DeleteFunc(s.visible(c), func(name string) bool { return firing[name] == nil })
 	results, errs := make([]api.AlertResult, len(services)), make([]error, len(services))
 	var wg sync.WaitGroup

@@ -76,3 +76,10 @@ func TestAnAlertThatCouldNotBeActedOnAsksForARetry(t *testing.T) {
 	require.NoError(t, w.ledger.Close())
 	assert.Equal(t, http.StatusServiceUnavailable, w.alert(firing))
 }
+
+func TestABatchOverTheLimitsIsRefused(t *testing.T) {
+	w := newWorld(t)
+	assert.Equal(t, http.StatusOK, w.alert(strings.Repeat("{},", 99_999)+"{}"))
+	assert.Equal(t, http.StatusRequestEntityTooLarge, w.alert(strings.Repeat("{},", 5_000_000)+"{}"))
+	assert.Equal(t, http.StatusRequestEntityTooLarge, w.alert(alert("firing", strings.Repeat(`"a":"b",`, 200_000)+`"z":""`, 0)))
+}
