@@ -71,6 +71,9 @@ func (a *app) signal(ctx context.Context, target string, signal release.Signal, 
 	if err != nil {
 		return err
 	}
+	if sent.MayServe {
+		return fmt.Errorf("%s, release %s: %s. Repeat the abort once every gateway answers", sent.Service, sent.Release, sent.Warning)
+	}
 	said := "sent " + string(signal)
 	if sent.Warning != "" {
 		said = sent.Warning

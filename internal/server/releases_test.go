@@ -105,6 +105,7 @@ func TestAbortNeedsOnlyOneWayToTheCanary(t *testing.T) {
 	sent, err := abort(w)
 	require.NoError(t, err)
 	assert.Contains(t, sent.Warning, "may still get traffic")
+	assert.True(t, sent.MayServe)
 	assert.Equal(t, []string{"abort by operator"}, w.temporal.heard())
 	w.temporal.with(func() { w.temporal.down = true })
 	_, err = abort(w)

@@ -45,6 +45,7 @@ func (s *server) signal(c call) (api.Signalled, error) {
 	sent.Release, sent.Service, sent.After = r.ID, r.Service, after
 	if sent.Signal == release.SignalAbort {
 		sent.Warning, err = s.abort(c.Context(), r, trip, command)
+		sent.MayServe = err == nil && sent.Warning != "" && !s.stoppedEverywhere(c.Context(), r)
 		return sent, err
 	}
 	return sent, s.send(c.Context(), r, sent.Signal, command, signalTimeout)
@@ -102,6 +103,12 @@ func (s *server) abort(ctx context.Context, r release.Release, trip gateway.Trip
 		warning = fmt.Sprintf("the release is told to abort, but the canary may still get traffic: %v", tripErr)
 	}
 	return warning, nil
+}
+
+// stoppedEverywhere reports whether every gateway answers, and none has a guard that lets the release's canary serve.
+func (s *server) stoppedEverywhere(ctx context.Context, r release.Release) bool {
+	guards, err := s.Fleet.Guards(ctx, r.Service, 0)
+	return err == nil && !slices.ContainsFunc(guards, func(g gateway.GuardStatus) bool { return g.Release == r.ID && g.State != gateway.Tripped })
 }
 
 // trip trips the release's own guard and no other. With none armed, it returns the zero status.

@@ -60,6 +60,8 @@ type Signalled struct {
 	After int64 `json:"after"`
 	// Warning says what part of an abort is still outstanding.
 	Warning string `json:"warning,omitempty"`
+	// MayServe is set after an abort until every gateway has confirmed that the canary gets no traffic.
+	MayServe bool `json:"mayServe,omitempty"`
 }
 
 // Preview is the request header that reaches a release's canary at any weight.
