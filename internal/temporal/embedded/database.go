@@ -16,8 +16,8 @@ import (
 	plugin "go.temporal.io/server/common/persistence/sql/sqlplugin/sqlite"
 	schema "go.temporal.io/server/schema/sqlite"
 	"google.golang.org/protobuf/types/known/durationpb"
-	_ "modernc.org/sqlite" // the driver for the stamp and the checkpoint
 
+	"sluice/internal/sqlitefile"
 	"sluice/internal/temporal"
 )
 
@@ -25,18 +25,12 @@ import (
 // and would start on any file, so a server upgrade that changes the schema must raise this and migrate.
 const format = 1
 
+const damageAdvice = "Restore it from a backup, or move it away: running releases then end as cancelled. Traffic is not affected"
+
 func escaped(path string) string { return (&url.URL{Path: path}).EscapedPath() }
 
 func sqlConfig(path string, attributes map[string]string) *config.SQL {
 	return &config.SQL{PluginName: plugin.PluginName, DatabaseName: escaped(path), ConnectAttributes: attributes}
-}
-
-func withDatabase(path string, use func(*sql.DB) error) error {
-	db, err := sql.Open("sqlite", "file:"+escaped(path)+"?mode=rw&_pragma=busy_timeout=10000")
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(db), db.Close())
 }
 
 func prepareDatabase(ctx context.Context, path string) error {
@@ -45,8 +39,13 @@ func prepareDatabase(ctx context.Context, path string) error {
 			return fmt.Errorf("creating %s: %w", path, err)
 		}
 	}
+	if err := sqlitefile.Check(ctx, path); errors.Is(err, sqlitefile.ErrDamaged) {
+		return fmt.Errorf("%w. %s", err, damageAdvice)
+	} else if err != nil {
+		return err
+	}
 	var found int
-	err := withDatabase(path, func(db *sql.DB) error { return db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&found) })
+	err := sqlitefile.Use(path, func(db *sql.DB) error { return db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&found) })
 	switch {
 	case err != nil:
 		return fmt.Errorf("cannot read %s: %w. Check its permissions, or restore it from a backup", path, err)
@@ -98,7 +97,7 @@ func checkpoint(ctx context.Context, path string) error {
 }
 
 func execute(ctx context.Context, path, statement string) error {
-	return withDatabase(path, func(db *sql.DB) error {
+	return sqlitefile.Use(path, func(db *sql.DB) error {
 		_, err := db.ExecContext(ctx, statement)
 		return err
 	})

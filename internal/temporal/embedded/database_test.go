@@ -16,6 +16,8 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"sluice/internal/release"
+
+	"sluice/internal/sqlitefile"
 )
 
 var writeSample = flag.Bool("write-sample", false, "write the sample of the current format")
@@ -77,7 +79,7 @@ func TestTheServersSchemaIsThatOfTheSample(t *testing.T) {
 	schemaIn := func(dir string) (statements string) {
 		path := filepath.Join(dir, File)
 		require.NoError(t, prepareDatabase(t.Context(), path))
-		require.NoError(t, withDatabase(path, func(db *sql.DB) error {
+		require.NoError(t, sqlitefile.Use(path, func(db *sql.DB) error {
 			return db.QueryRowContext(t.Context(), "SELECT group_concat(sql, char(10) ORDER BY name) FROM sqlite_master").Scan(&statements)
 		}))
 		return statements

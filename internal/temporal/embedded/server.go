@@ -18,6 +18,7 @@ import (
 
 	"sluice/internal/auth"
 	"sluice/internal/config"
+	"sluice/internal/plain"
 )
 
 // File is the database's name in the data directory.
@@ -72,7 +73,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 		err = s.server.Start()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("starting the embedded Temporal server on %s: %w", s.path, err)
+		return nil, fmt.Errorf("the embedded Temporal server cannot start on %s: %s. If the file is damaged: %s", s.path, rootCause(err), damageAdvice)
 	}
 	// The UI dials at once, and would back off from a frontend that is not up yet.
 	if s.ui, err = newUI(s.Address(), options.Config.TLS); err != nil {
@@ -80,6 +81,14 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	}
 	s.logger.running.Store(true)
 	return s, nil
+}
+
+// rootCause leaves out the chain of constructors that led to an error, which fills a page.
+func rootCause(err error) string {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return plain.Clip(plain.Line(err.Error()), 200)
 }
 
 // Address is where clients with a token reach the frontend from this host.
