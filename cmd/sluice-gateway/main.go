@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"sluice/internal/buildinfo"
 	"sluice/internal/config"
+	"sluice/internal/gateway"
 	"sluice/internal/gateway/daemon"
 )
 
@@ -20,6 +22,11 @@ func main() {
 	// towards it spaces the runs out, and the untouched pages themselves cost no memory.
 	ballast := make([]byte, 24<<20)
 	defer runtime.KeepAlive(ballast)
+
+	// Near a limit on memory, collecting more often is better than being killed.
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(gateway.Memory()/10*8 + int64(len(ballast)))
+	}
 
 	cmd, status := command(), exitUsage
 	cmd.PreRun = func(*cobra.Command, []string) { status = 1 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"slices"
 	"strconv"
@@ -48,12 +49,14 @@ type Address struct {
 	URL string
 	// Borrowed is set if another container may get the address once this one stops.
 	Borrowed bool
+	// Subnet is that of the container's network, if URL holds its address there.
+	Subnet netip.Prefix
 }
 
 // Address works out where a gateway reaches the service's port.
 func (c Container) Address(s config.Service, mode config.Address) (Address, error) {
 	at := func(host, port string, borrowed bool) (Address, error) {
-		return Address{"http://" + net.JoinHostPort(host, port), borrowed}, nil
+		return Address{URL: "http://" + net.JoinHostPort(host, port), Borrowed: borrowed}, nil
 	}
 	port := strconv.Itoa(s.Port)
 	switch {
@@ -76,7 +79,10 @@ func (c Container) Address(s config.Service, mode config.Address) (Address, erro
 	}
 	for _, name := range c.Networks() {
 		if endpoint := c.info.NetworkSettings.Networks[name]; (s.Network == "" || s.Network == name) && endpoint.IPAddress != "" {
-			return at(endpoint.IPAddress, port, true)
+			address, err := at(endpoint.IPAddress, port, true)
+			subnet, _ := netip.ParsePrefix(fmt.Sprint(endpoint.IPAddress, "/", endpoint.IPPrefixLen)) // without one, the address is not followed
+			address.Subnet = subnet.Masked()
+			return address, err
 		}
 	}
 	return Address{}, fmt.Errorf("container %s has no address on network %q; it is on %q. Correct the service's network", c.Name(), s.Network, c.Networks())

@@ -21,6 +21,8 @@ type Registration struct {
 	Instances map[string]api.Instance
 	// Unseen reports whether an instance is on a host that did not answer, and so must be left as it is.
 	Unseen func(id string) bool
+	// Stopped instances stay on a gateway, if their address cannot lead to a stranger, so that it serves as soon as one is back.
+	Stopped []string
 }
 
 // Register brings each gateway in line. Instances that registered themselves, which have no
@@ -43,6 +45,7 @@ func (f *Fleet) Register(ctx context.Context, want Registration) error {
 			switch wanted, ok := want.Instances[in.ID]; {
 			case ok && !in.Unconfirmed && sameJSON(in.Instance, wanted):
 				delete(missing, in.ID)
+			case !ok && isOwnAddress(in) && slices.Contains(want.Stopped, in.ID):
 			case !ok && in.Incarnation != "" && !want.Unseen(in.ID):
 				errs = append(errs, g.DeleteInstance(ctx, want.Name, in.ID))
 			}
@@ -52,6 +55,12 @@ func (f *Fleet) Register(ctx context.Context, want Registration) error {
 		}
 		return errors.Join(errs...)
 	})
+}
+
+// isOwnAddress reports whether an instance is reached by following its container, or by the container's name.
+func isOwnAddress(in api.InstanceStatus) bool {
+	target, err := in.Target()
+	return in.Followed || err == nil && target.Hostname() == in.ID
 }
 
 // sameJSON compares as the gateway would have stored them.

@@ -9,6 +9,7 @@ import (
 
 	"sluice/internal/auth"
 	"sluice/internal/gateway/api"
+	"sluice/internal/release"
 	"sluice/internal/timespan"
 )
 
@@ -52,22 +53,31 @@ func (g *Gateway) Admin() http.Handler {
 	route(a, "POST", "/routing/explain", read, withBody(func(r request, q api.Question) (api.Explanation, error) { return g.explain(q, r.who) }))
 
 	route(a, "GET", guard, read, g.getGuard)
-	route(a, "PUT", guard, write, withBody(func(r request, spec api.Guard) (api.GuardStatus, error) { return g.arm(r.service, spec) }))
+	route(a, "PUT", guard, write, withBody(g.putGuard))
 	route(a, "POST", guard+"/trip", write, withBody(func(r request, trip api.Trip) (api.GuardStatus, error) {
 		if trip.Actor == "" && trip.Gate == "" {
 			trip.Actor = r.who.Name
 		}
 		return g.trip(r.service, trip)
 	}))
-	for verb, run := range map[string]func(string, int64) (api.GuardStatus, error){"renew": g.renew, "resume": g.resume, "commit": g.commit} {
+	route(a, "POST", guard+"/resume", write, withBody(func(r request, resume api.Resume) (api.GuardStatus, error) {
+		return g.resume(r.service, resume.Epoch, resume.Gates...)
+	}))
+	for verb, run := range map[string]func(string, int64) (api.GuardStatus, error){"renew": g.renew, "commit": g.commit} {
 		route(a, "POST", guard+"/"+verb, write, withBody(func(r request, e api.Epoch) (api.GuardStatus, error) { return run(r.service, e.Epoch) }))
 	}
 	return http.NewCrossOriginProtection().Handler(a)
 }
 
-func (g *Gateway) getCondition(request) (c api.Condition, err error) {
-	_, c.UntrustedPeers = g.untrusted.report(&g.settings.Load().front)
-	return c, nil
+// putGuard does not let a release go on whose guard was lost to damage, since that guard may have been tripped.
+func (g *Gateway) putGuard(r request, spec api.Guard) (api.GuardStatus, error) {
+	_, _, missing := g.guardOf(r.service, 0)
+	status, err := g.arm(r.service, spec)
+	if err != nil || !g.store.lost || missing == nil || spec.Sequence <= 1 {
+		return status, err
+	}
+	const reason = "damage to a gateway's state may have hidden that this canary was stopped. Start the release again"
+	return g.trip(r.service, api.Trip{Epoch: spec.Epoch, Outcome: release.Failed, Reason: reason, NoBlock: true})
 }
 
 func (g *Gateway) listServices(r request) ([]api.ServiceStatus, error) {

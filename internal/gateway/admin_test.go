@@ -132,7 +132,7 @@ func TestTokens(t *testing.T) {
 	assert.Equal(t, http.StatusUnauthorized, as("writer", "POST /routing/weights", weight).status)
 	assert.Equal(t, http.StatusOK, as("successor", "POST /routing/weights", weight).status)
 
-	for _, name := range []string{"gateway.token", storeFile} {
+	for _, name := range []string{"gateway.token", mainFile} {
 		info, err := os.Stat(filepath.Join(r.cfg.DataDir, name))
 		r.ok(err)
 		assert.Equal(t, os.FileMode(0o600), info.Mode())

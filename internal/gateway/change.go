@@ -153,15 +153,8 @@ func (g *Gateway) restore() error {
 	defer g.writes.Unlock()
 	for name, r := range records {
 		d := &draft{record: r.clone(), service: newService(g, name)}
-		if r.Guard != nil {
-			if d.guard, err = guard.Restore(time.Now(), *r.Guard); err != nil {
-				return fmt.Errorf("service %s: %w", name, err)
-			}
-		}
-		for id, in := range d.Instances {
-			if _, err := in.Target(); err != nil {
-				return fmt.Errorf("service %s, instance %s: %w", name, id, err)
-			}
+		if d.guard, err = r.check(); err != nil {
+			return fmt.Errorf("service %s: %w", name, err)
 		}
 		g.install(d)
 	}

@@ -4,6 +4,7 @@ package gateway
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,6 +18,8 @@ import (
 	"sluice/internal/auth"
 	"sluice/internal/config"
 	"sluice/internal/gateway/api"
+	"sluice/internal/gateway/locate"
+	"sluice/internal/proxy"
 	"sluice/internal/routing"
 )
 
@@ -38,6 +41,14 @@ type Gateway struct {
 	overlapping atomic.Bool
 	// boot differs after the host has rebooted.
 	boot string
+	host locate.Host
+	// run names this process, and doubts counts the times that an instance has become unconfirmed.
+	run    string
+	doubts atomic.Int64
+
+	capacity  atomic.Pointer[Capacity]
+	admission admission
+	budget    proxy.Budget
 
 	// writes is held from reading the state for a change until the change is in force.
 	writes sync.Mutex
@@ -65,6 +76,9 @@ func Open(cfg *config.Config) (*Gateway, error) {
 		store: st, boot: strings.TrimSpace(string(boot)),
 		services: map[string]*service{}, dirty: map[string]bool{}, flushSoon: make(chan struct{}, 1),
 	}
+	g.host.Proc, g.run = "/proc", rand.Text()
+	g.admission.turns, g.admission.hogTurns = make(chan struct{}), make(chan struct{})
+	g.measureCapacity()
 	g.background, g.stop = context.WithCancel(context.Background())
 	if err := g.start(cfg); err != nil {
 		g.stop()

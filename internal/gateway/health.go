@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"sluice/internal/gateway/api"
+	"sluice/internal/gateway/locate"
 	"sluice/internal/proxy"
 )
 
@@ -26,6 +27,8 @@ const (
 	failingInterval  = 250 * time.Millisecond
 	// longStart is when a starting instance is no longer expected at any moment.
 	longStart = 5 * time.Minute
+	// longRestart is when an instance that has stopped listening is no longer expected back at any moment.
+	longRestart = time.Minute
 	// failuresToUnhealthy is how many checks must fail in a row. Until then the instance is degraded.
 	failuresToUnhealthy = 3
 )
@@ -38,6 +41,7 @@ func (s *service) checkLoop(ctx context.Context, in *instance) {
 		defer s.mu.Unlock()
 		in.expiry.Stop()
 		in.upstream.Close()
+		in.follow(instanceRecord{}, nil)
 	}()
 	checked := sync.OnceFunc(func() { close(in.checked) })
 	for began := time.Now(); ctx.Err() == nil; {
@@ -88,6 +92,8 @@ func (s *service) check(ctx context.Context, in *instance, age time.Duration) ti
 	switch health := s.observe(in, err, status == http.StatusTooManyRequests, time.Since(began)); {
 	case health == api.Starting && age < longStart && !refusesHost(status):
 		return min(interval, startingInterval)
+	case refused(err) && s.downFor(in) < longRestart:
+		return min(interval, startingInterval)
 	case health != api.Healthy && status != http.StatusTooManyRequests:
 		return min(interval, failingInterval)
 	case age < interval/2:
@@ -97,9 +103,17 @@ func (s *service) check(ctx context.Context, in *instance, age time.Duration) ti
 	}
 }
 
+func (s *service) downFor(in *instance) time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Since(in.downSince)
+}
+
 // refused reports whether nothing listens at an instance's address, as opposed to a fault on our side or a slow peer.
 func refused(err error) bool {
-	return errors.Is(err, proxy.ErrUnreachable) && (errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.EHOSTUNREACH))
+	lookup, _ := errors.AsType[*net.DNSError](err)
+	return errors.Is(err, proxy.ErrUnreachable) && (errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.EHOSTUNREACH) ||
+		errors.Is(err, locate.ErrGone) || lookup != nil && lookup.IsNotFound)
 }
 
 // unanswered reports whether an attempt to connect timed out, as it does when a container has gone.
@@ -140,13 +154,23 @@ func (s *service) observe(in *instance, failure error, busy bool, ping time.Dura
 		in.health = api.Degraded
 		if in.failures++; in.failures >= failuresToUnhealthy || was == api.Unhealthy || refused(failure) {
 			in.health = api.Unhealthy
-			in.unconfirmed = stored.Borrowed && (refused(failure) || unanswered(failure))
+			in.unconfirmed = stored.Borrowed && !stored.Followed && (refused(failure) || unanswered(failure))
 		}
 	}
 
+	if !in.away && in.health == api.Unhealthy && errors.Is(failure, proxy.ErrUnreachable) {
+		in.away, in.downSince = true, time.Now()
+		s.noteRestarts()
+	} else if in.away && failure == nil {
+		in.away = false
+		defer s.noteRestarts() // after the rebuild, so that a waiting request finds the instance or goes on waiting
+	}
+	// A gateway that has been moved to where it cannot see containers needs a new registration to learn that.
+	unseen := errors.Is(failure, locate.ErrGone) && in.container != nil && !in.container.Seen()
+	doubt := in.unconfirmed || unseen && !in.unseen
 	stalled := in.health == api.Unhealthy && !in.unconfirmed && (errors.Is(failure, proxy.ErrTimeout) || unanswered(failure))
-	changed := in.health != was || in.unconfirmed || stalled != in.stalled
-	in.stalled = stalled
+	changed := in.health != was || in.unconfirmed || unseen != in.unseen || stalled != in.stalled
+	in.stalled, in.unseen = stalled, unseen
 	if changed && !stored.Draining {
 		slog.Info("instance is "+string(in.health), "service", s.name, "instance", in.id, "version", stored.Version, "detail", detail)
 	}
@@ -156,6 +180,9 @@ func (s *service) observe(in *instance, failure error, busy bool, ping time.Dura
 	if changed || detail != in.detail || s.record.Spec.PingTolerance > 0 {
 		in.detail = detail
 		s.rebuild()
+	}
+	if doubt {
+		s.gateway.doubts.Add(1)
 	}
 	return in.health
 }

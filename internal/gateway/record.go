@@ -32,6 +32,8 @@ type instanceRecord struct {
 	Draining bool `json:"draining,omitempty"`
 	// Boot is the host's boot in which the instance was registered.
 	Boot string `json:"boot,omitempty"`
+	// Followed is set if the gateway could see the instance's container, and so looks there for its address.
+	Followed bool `json:"followed,omitempty"`
 	// Health and Unconfirmed let a restarted gateway go on where it stopped.
 	Health      api.Health `json:"health"`
 	Unconfirmed bool       `json:"unconfirmed,omitempty"`

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"reflect"
 	"time"
 
@@ -59,6 +60,10 @@ func (g *Gateway) putInstance(name, id string, in api.Instance) error {
 	if err := errors.Join(api.CheckInstanceID(id), in.Validate(g.settings.Load().MaxWeight)); err != nil {
 		return invalid(err)
 	}
+	visible, err := g.sees(in.Container)
+	if err != nil {
+		return &api.Error{Status: http.StatusServiceUnavailable, Message: "cannot look for the container: " + err.Error()}
+	}
 	g.writes.Lock()
 	defer g.writes.Unlock()
 	s, err := g.find(name)
@@ -76,25 +81,53 @@ func (g *Gateway) putInstance(name, id string, in api.Instance) error {
 		} else if !known && len(d.Instances) >= maxInstances {
 			return invalid(fmt.Errorf("service %s has %d instances, which is the limit", name, maxInstances))
 		}
-		d.register(id, in, false)
+		// A container that was seen before and is not now has only just stopped.
+		followed := visible || old.Container == in.Container && s.hasSeen(id)
+		d.register(id, instanceRecord{Instance: in, Followed: followed})
 		return nil
 	})
 	s.renew(id, in)
 	return err
 }
 
-func (d *draft) register(id string, in api.Instance, static bool) {
-	stored, known := d.Instances[id]
-	if !known || stored.URL != in.URL || stored.Version != in.Version || stored.Incarnation != in.Incarnation {
-		stored = instanceRecord{Health: api.Starting, fresh: true}
-	} else if stored.Unconfirmed {
-		stored = instanceRecord{Health: api.Starting, fresh: true, Draining: stored.Draining}
+func (g *Gateway) sees(c api.Container) (bool, error) {
+	if c.ID == "" {
+		return false, nil
 	}
-	stored.Instance, stored.Static = in, static
-	if in.Borrowed {
-		stored.Boot = d.service.gateway.boot
+	return g.host.Sees(c.ID, c.Subnet)
+}
+
+func (s *service) hasSeen(id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	in := s.instances[id]
+	return in != nil && in.container != nil && in.container.Seen()
+}
+
+// register keeps an instance's health and drain if the registration is of the same process as before.
+func (d *draft) register(id string, next instanceRecord) {
+	old, known := d.Instances[id]
+	sameRun := known && old.URL == next.URL && old.Version == next.Version && old.Incarnation == next.Incarnation
+	// The gateway has watched a followed container restart, and may be serving from it again already.
+	restarted := old.Followed && next.Followed && old.Container == next.Container && old.Version == next.Version &&
+		!old.Draining && portOf(old.Instance) == portOf(next.Instance)
+	if sameRun {
+		next.Draining = old.Draining
 	}
-	d.Instances[id] = stored
+	if sameRun && !old.Unconfirmed && (!old.Followed || old.Container == next.Container) || restarted {
+		next.Health, next.fresh = old.Health, old.fresh
+	} else {
+		next.Health, next.fresh = api.Starting, true
+	}
+	if next.Borrowed {
+		next.Boot = d.service.gateway.boot
+	}
+	d.Instances[id] = next
+}
+
+func portOf(in api.Instance) string {
+	target, _ := in.Target() // validated before it was stored
+	return target.Port()
 }
 
 // renew restarts the TTL of a registration that is unchanged, which needs no write.
@@ -102,7 +135,7 @@ func (s *service) renew(id string, registration api.Instance) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	in := s.instances[id]
-	if in == nil || in.unconfirmed || !reflect.DeepEqual(s.record.Instances[id].Instance, registration) {
+	if in == nil || in.unconfirmed || in.unseen || !reflect.DeepEqual(s.record.Instances[id].Instance, registration) {
 		return false
 	}
 	in.renewed = time.Now()

@@ -178,6 +178,7 @@ func (g *Gateway) sampleLoop() {
 	for g.background.Err() == nil {
 		sleep(g.background, time.Second, nil)
 		g.accessLog.sink.Load().flush()
+		g.measureCapacity()
 		now := time.Now()
 		g.mu.RLock()
 		for _, s := range g.services {

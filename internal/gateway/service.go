@@ -18,6 +18,8 @@ type service struct {
 	// view is all that a request reads.
 	view    atomic.Pointer[view]
 	traffic serviceTraffic
+	// lastDown is nil unless a container is expected back.
+	lastDown atomic.Pointer[time.Time]
 	// askedHost is a recent request's Host. It is kept only while wantsHost says that the app refuses the checks' own.
 	wantsHost atomic.Bool
 	askedHost atomic.Pointer[string]
@@ -76,6 +78,7 @@ func (s *service) install(d *draft) {
 		if s.instances[id] == nil {
 			s.instances[id] = s.startInstance(id, stored)
 		}
+		s.instances[id].follow(stored, &s.gateway.host)
 	}
 	if d.guard != s.guard {
 		s.unwatch()
@@ -84,6 +87,7 @@ func (s *service) install(d *draft) {
 		}
 	}
 	s.rebuild()
+	s.noteRestarts()
 }
 
 func (s *service) refresh() {

@@ -121,7 +121,7 @@ func (c *change) defineStatic(static map[string]config.StaticService) error {
 			return in.Static && !kept
 		})
 		for id, in := range defined.Instances {
-			d.register(id, in, true)
+			d.register(id, instanceRecord{Instance: in, Static: true})
 		}
 	}
 	return nil

@@ -1,111 +1,144 @@
 package gateway
 
 import (
+	"bytes"
+	"cmp"
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"time"
 
-	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
+	"github.com/gofrs/flock"
 )
 
 const (
-	storeFile = "gateway.db"
-	// storeFormat changes whenever an older gateway would misread a record.
-	storeFormat = "1"
+	mainFile  = "gateway.db"
+	spareFile = "gateway.db.spare"
 	// lockWait lets a gateway that was just killed finish dying.
 	lockWait = time.Second
 )
 
 var (
-	metaBucket, servicesBucket = []byte("meta"), []byte("services")
-	formatKey, secretKey       = []byte("format"), []byte("secret")
-
 	errUnlocked = errors.New("the gateway is handing over to a new process")
+	errInUse    = errors.New("another sluice-gateway is using the data directory")
 )
 
-// store keeps one record for each service in a bbolt file, whose lock keeps a second gateway out.
+// store keeps one record for each service, with a checksum, in each of two files. Damage to one is mended from the other.
 type store struct {
-	path string
-	db   *bbolt.DB
+	path        string
+	main, spare storeFile
+	lock        *flock.Flock
 	// secret signs affinity cookies when a release brings no secret of its own.
 	secret string
+	// lost is set if damage has cost records, and its traces had not been cleared away when the store was opened.
+	lost bool
+
+	stamp   stamp
+	records map[string][]byte
 }
 
 func openStore(dir string) (*store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot create the data directory: %w. Name another with --data-dir", err)
 	}
-	s := &store{path: filepath.Join(dir, storeFile)}
-	if err := s.open(); err != nil {
-		return nil, err
+	s := &store{path: filepath.Join(dir, mainFile), lock: flock.New(filepath.Join(dir, "gateway.lock"))}
+	s.main.path, s.spare.path = s.path, filepath.Join(dir, spareFile)
+	err := s.open()
+	if err == nil {
+		err = s.load()
 	}
-	if err := s.readMeta(); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", s.path, err), s.close())
+	if errors.Is(err, errInUse) {
+		err = fmt.Errorf("%w %s. Stop it, or name another directory with --data-dir", err, dir)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.close())
 	}
 	return s, nil
 }
 
-func (s *store) open() (err error) {
-	s.db, err = bbolt.Open(s.path, 0o600, &bbolt.Options{Timeout: lockWait})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return fmt.Errorf("another sluice-gateway is using %s. Stop it, or name another directory with --data-dir", filepath.Dir(s.path))
+// open takes the lock. The files are made anew by the next write, whatever became of them meanwhile.
+func (s *store) open() error {
+	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
+	defer cancel()
+	_, err := s.lock.TryLockContext(ctx, lockWait/50)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return errInUse
 	} else if err != nil {
-		return fmt.Errorf("cannot open the gateway's state in %s: %w. Check its owner, restore it from a backup, or move it away to start empty", s.path, err)
+		return fmt.Errorf("cannot lock the data directory: %w. Check its owner, or name another with --data-dir", err)
 	}
 	return nil
 }
 
-// readMeta writes only to a new file, so that a gateway can start on a full disk.
-func (s *store) readMeta() error {
-	var format string
-	err := s.db.View(func(tx *bbolt.Tx) error {
-		if meta := tx.Bucket(metaBucket); meta != nil {
-			format, s.secret = string(meta.Get(formatKey)), string(meta.Get(secretKey))
-		}
-		return nil
-	})
-	switch {
-	case err != nil || format == storeFormat:
+func (s *store) load() error {
+	main, err := s.main.read()
+	if err != nil {
 		return err
-	case format != "":
-		return fmt.Errorf("the state has format %s and this gateway reads format %s. Run the newer sluice-gateway that wrote it, or restore a backup", format, storeFormat)
 	}
-	s.secret = rand.Text()
-	return s.db.Update(func(tx *bbolt.Tx) error {
-		meta, err := tx.CreateBucket(metaBucket)
-		if err != nil {
-			return err
+	spare, err := s.spare.read()
+	if err != nil {
+		return err
+	}
+	if !main.missing && (!main.sound() || behind(main, spare)) {
+		s.main.setAside()
+	}
+	if !main.missing && !spare.missing && !spare.sound() {
+		s.spare.setAside()
+	}
+	state, damaged := reconcile(main, spare), s.setAside()
+	s.secret, s.lost = cmp.Or(state.stamp.Secret, state.secret, rand.Text()), state.stamp.Lost && len(damaged) > 0
+	s.records = state.records
+	s.stamp = stamp{Secret: s.secret, Serial: max(1, state.stamp.Serial), Digest: digestOf(s.records), Lost: s.lost}
+	if len(damaged) > 0 {
+		slog.Error("damaged state was set aside; delete it once the disk has been checked", "files", damaged, "services_lost", s.lost)
+	}
+
+	// New files also shed the damage that reading does not find, such as that in the list of free pages.
+	// On a full disk the old ones serve, if they hold the same.
+	for file, found := range map[*storeFile]contents{&s.main: main, &s.spare: spare} {
+		err := file.rebuild(s.stamp, s.records)
+		if err != nil && found.sound() && !found.unsealed && found.stamp == s.stamp {
+			err = guarded(func() (err error) {
+				file.db, err = file.open(false)
+				return err
+			})
 		}
-		_, err = tx.CreateBucket(servicesBucket)
-		return errors.Join(err, meta.Put(formatKey, []byte(storeFormat)), meta.Put(secretKey, []byte(s.secret)))
-	})
+		if err != nil {
+			slog.Error("the gateway serves, but cannot write its state", "file", file.path, "error", err)
+		}
+	}
+	return nil
 }
 
-func (s *store) isOpen() bool { return s.db != nil }
-
-func (s *store) close() error {
-	db := s.db
-	s.db = nil
-	return db.Close()
+// setAside lists the damaged files that have been set aside and not yet deleted.
+func (s *store) setAside() (paths []string) {
+	for _, path := range []string{s.main.asidePath(), s.spare.asidePath()} {
+		if _, err := os.Stat(path); err == nil {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
+
+func (s *store) isOpen() bool { return s.lock.Locked() }
+
+func (s *store) close() error { return errors.Join(s.main.close(), s.spare.close(), s.lock.Unlock()) }
 
 func (s *store) read() (map[string]record, error) {
 	records := map[string]record{}
-	return records, s.db.View(func(tx *bbolt.Tx) error {
-		return tx.Bucket(servicesBucket).ForEach(func(name, stored []byte) error {
-			var r record
-			if err := json.Unmarshal(stored, &r); err != nil {
-				return fmt.Errorf("service %s: %w", name, err)
-			}
-			records[string(name)] = r
-			return nil
-		})
-	})
+	for name, stored := range s.records {
+		var r record
+		if err := json.Unmarshal(stored, &r); err != nil {
+			return nil, fmt.Errorf("service %s: %w", name, err)
+		}
+		records[name] = r
+	}
+	return records, nil
 }
 
 // write stores all the records or none, and returns once they are on disk. A nil one is deleted.
@@ -113,34 +146,43 @@ func (s *store) write(records map[string]*record) error {
 	if !s.isOpen() {
 		return errUnlocked
 	}
-	tx, err := s.db.Begin(true)
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback() //nolint:errcheck // fails only after a commit
-	services, changed := tx.Bucket(servicesBucket), false
+	next, changed := s.stamp, map[string][]byte{}
 	for name, r := range records {
-		var encoded []byte
+		var stored []byte
 		if r != nil {
-			if encoded, err = json.Marshal(r); err != nil {
+			encoded, err := json.Marshal(r)
+			if err != nil {
 				return err
 			}
+			stored = seal(name, encoded)
 		}
-		switch key := []byte(name); {
-		case string(services.Get(key)) == string(encoded):
-			continue
-		case r == nil:
-			err = services.Delete(key)
-		default:
-			err = services.Put(key, encoded)
+		if !bytes.Equal(stored, s.records[name]) {
+			changed[name] = stored
+			next.Digest ^= checksum(name, s.records[name]) ^ checksum(name, stored)
 		}
-		if err != nil {
-			return err
-		}
-		changed = true
 	}
-	if !changed {
+	if len(changed) == 0 {
 		return nil
 	}
-	return tx.Commit()
+	next.Serial++
+	all := func() map[string][]byte { return withChanges(maps.Clone(s.records), changed) }
+	if err := s.main.write(next, changed, all); err != nil {
+		return err
+	}
+	if s.spare.write(next, changed, all) != nil {
+		// No spare is better than one that has missed a trip. The next write makes another.
+		_, _ = s.spare.close(), os.Remove(s.spare.path)
+	}
+	s.stamp, s.records = next, withChanges(s.records, changed)
+	return nil
+}
+
+func withChanges(records, changed map[string][]byte) map[string][]byte {
+	for name, stored := range changed {
+		records[name] = stored
+		if stored == nil {
+			delete(records, name)
+		}
+	}
+	return records
 }

@@ -81,6 +81,7 @@ func (c *call) serve(listener string) {
 		return
 	}
 	c.service.noteHost(c.r.Host)
+	c.awaitRestart()
 
 	first := c.acquire(func(v *view) choice { return v.choose(c.wishes) })
 	switch {
@@ -145,6 +146,9 @@ func (c *call) forward(chosen choice) {
 		c.end(resp, err)
 		if resp != nil {
 			_ = resp.Body.Close()
+		}
+		if chosen.target == nil && retry && errors.Is(err, proxy.ErrUnreachable) && len(c.tried) < maxAttempts && c.awaitRestart() {
+			chosen = c.acquire(func(v *view) choice { return v.chooseAgain(c.wishes, nil, true) })
 		}
 		if chosen.target == nil {
 			c.giveUp(err)

@@ -150,8 +150,9 @@ func (s *service) target(id string, v *view, policy routing.Policy) *target {
 	t := &target{
 		instance: in, upstream: in.upstream, variant: baselineVariant,
 		judged: stored.Version == policy.Baseline || stored.Version == policy.Canary,
-		status: api.InstanceStatus{Instance: stored.Instance, ID: id, Health: in.health, Detail: in.detail, Unconfirmed: in.unconfirmed},
+		status: api.InstanceStatus{Instance: stored.Instance, ID: id, Health: in.health, Detail: in.detail, Unconfirmed: in.unconfirmed || in.unseen},
 	}
+	t.status.Followed = stored.Followed
 	if stored.Draining {
 		t.status.Health = api.Draining
 	} else if in.expired {

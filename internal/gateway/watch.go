@@ -161,8 +161,8 @@ func (g *Gateway) commit(name string, epoch int64) (api.GuardStatus, error) {
 	return g.command(name, epoch, func(gd *guard.Guard) (api.GuardStatus, error) { return gd.Commit(time.Now()) })
 }
 
-func (g *Gateway) resume(name string, epoch int64) (api.GuardStatus, error) {
-	return g.command(name, epoch, func(gd *guard.Guard) (api.GuardStatus, error) { return gd.Resume(time.Now()), nil })
+func (g *Gateway) resume(name string, epoch int64, gates ...string) (api.GuardStatus, error) {
+	return g.command(name, epoch, func(gd *guard.Guard) (api.GuardStatus, error) { return gd.Resume(time.Now(), gates...), nil })
 }
 
 func (g *Gateway) command(name string, epoch int64, call func(*guard.Guard) (api.GuardStatus, error)) (api.GuardStatus, error) {

@@ -22,6 +22,8 @@ type conn struct {
 	socket   *socket.Conn
 	reader   *bufio.Reader
 	upstream *Upstream
+	// counted is set while the connection is held against a budget.
+	counted atomic.Bool
 
 	opened, idleSince time.Time
 
@@ -40,16 +42,29 @@ type conn struct {
 
 func (u *Upstream) connect(ctx context.Context) (*conn, error) {
 	opened := time.Now()
+	if u.budget != nil {
+		u.budget.makeRoom()
+		u.budget.open.Add(1)
+	}
 	stream, sock, err := u.dial(ctx, "http/1.1")
 	if err != nil {
+		if u.budget != nil {
+			u.budget.open.Add(-1)
+		}
 		return nil, err
 	}
 	c := &conn{stream: stream, socket: sock, upstream: u, opened: opened}
+	c.counted.Store(u.budget != nil)
 	c.reader = bufio.NewReader(c)
 	return c, nil
 }
 
-func (c *conn) close() { _ = c.socket.Close() }
+func (c *conn) close() {
+	_ = c.socket.Close()
+	if c.counted.Swap(false) {
+		c.upstream.budget.open.Add(-1)
+	}
+}
 
 func (c *conn) begin(client context.Context, now time.Time) {
 	c.client, c.inHeader, c.received, c.sent = client, true, 0, nil

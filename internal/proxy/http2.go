@@ -97,7 +97,7 @@ func (u *Upstream) http2Request(x *Exchange) *http.Request {
 	}
 	switch {
 	case x.upload != nil:
-		out.Body, out.Trailer = x.upload, x.upload.trailer
+		out.Body, out.Trailer = x.upload.detachable(), x.upload.trailer
 	case x.held != nil:
 		held := bytes.Clone(x.held.bytes)
 		out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(held)), nil }

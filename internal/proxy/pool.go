@@ -67,6 +67,18 @@ func (p *pool) put(c *conn) {
 	}
 }
 
+// closeOldest reports whether there was a connection to close.
+func (p *pool) closeOldest() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.conns) == 0 {
+		return false
+	}
+	p.conns[0].close()
+	p.conns = slices.Delete(p.conns, 0, 1)
+	return true
+}
+
 func (p *pool) expire(cutoff time.Time) {
 	p.mu.Lock()
 	p.cutoff = cutoff

@@ -120,8 +120,42 @@ func (u *upload) keepTrailer() {
 	}
 }
 
-// Close leaves the body open for another attempt.
-func (u *upload) Close() error { return nil }
+// detachable is an upload as HTTP/2's transport needs it: Close ends a Read that waits for the client. The
+// transport closes the body when the upstream ends the stream or dies, and reports neither until that Read is over.
+type detachable struct {
+	*io.PipeReader
+	// start begins the copying. Until the first Read the upload is untouched, and so can go to another upstream.
+	start func()
+}
+
+func (u *upload) detachable() detachable {
+	from, to := io.Pipe()
+	return detachable{from, sync.OnceFunc(func() {
+		go func() { to.CloseWithError(u.copyTo(to)) }()
+	})}
+}
+
+func (d detachable) Read(p []byte) (int, error) {
+	d.start()
+	return d.PipeReader.Read(p)
+}
+
+func (u *upload) copyTo(to io.Writer) error {
+	buf := smallBuffers.get()
+	defer func() { buf.release() }()
+	for {
+		n, err := u.Read(buf.bytes)
+		if n > 0 {
+			if _, err := to.Write(buf.bytes[:n]); err != nil {
+				return err
+			}
+		}
+		if err != nil {
+			return err
+		}
+		buf = buf.fit(n)
+	}
+}
 
 // stop returns once nothing reads the client's body, and nothing will.
 func (u *upload) stop() {

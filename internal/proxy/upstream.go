@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
 	"sync"
@@ -41,12 +42,25 @@ type Options struct {
 	ResponseTimeout time.Duration
 	// Roots verifies an https upstream. Nil means the system's.
 	Roots *x509.CertPool
+	// Locator, if set, gives the address in place of the URL's host.
+	Locator Locator
+	// Budget, if set, is shared with other upstreams.
+	Budget *Budget
+}
+
+// Locator finds an upstream whose address can change, and can pass to something else.
+type Locator interface {
+	// Locate returns the address that is the upstream's at this moment.
+	Locate() (netip.Addr, error)
 }
 
 // Upstream is one instance's address and the connections to it.
 type Upstream struct {
 	url     *url.URL
 	address string
+	port    string
+	locator Locator
+	budget  *Budget
 	// fixed is set when the address is an IP address, not a name.
 	fixed    bool
 	protocol Protocol
@@ -70,14 +84,18 @@ func NewUpstream(target *url.URL, o Options) *Upstream {
 		port = "443"
 		u.tls = &tls.Config{ServerName: target.Hostname(), RootCAs: o.Roots, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
 	}
-	u.address = net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), port))
+	u.port, u.locator, u.budget = cmp.Or(target.Port(), port), o.Locator, o.Budget
+	u.address = net.JoinHostPort(target.Hostname(), u.port)
+	if u.budget != nil {
+		u.budget.pools.Store(&u.idle, nil)
+	}
 	u.fixed = net.ParseIP(target.Hostname()) != nil
 	return u
 }
 
 // dial returns the connection to talk on and the socket under it, which differ with TLS.
 func (u *Upstream) dial(ctx context.Context, alpn string) (net.Conn, *socket.Conn, error) {
-	tcp, err := u.dialer.DialContext(ctx, "tcp", u.address)
+	tcp, err := u.dialTCP(ctx)
 	if exhausted(err) {
 		return nil, nil, fmt.Errorf("%w: %w", ErrOverloaded, err)
 	} else if err != nil {
@@ -97,6 +115,26 @@ func (u *Upstream) dial(ctx context.Context, alpn string) (net.Conn, *socket.Con
 		return nil, nil, fmt.Errorf("%w: TLS with %s: %w", ErrUnreachable, u.address, err)
 	}
 	return secured, sock, nil
+}
+
+// dialTCP asks the locator again once it is connected, so that nothing is sent to an heir of the address.
+func (u *Upstream) dialTCP(ctx context.Context) (net.Conn, error) {
+	if u.locator == nil {
+		return u.dialer.DialContext(ctx, "tcp", u.address)
+	}
+	address, err := u.locator.Locate()
+	if err != nil {
+		return nil, err
+	}
+	tcp, err := u.dialer.DialContext(ctx, "tcp", net.JoinHostPort(address.String(), u.port))
+	if err != nil {
+		return nil, err
+	}
+	if now, err := u.locator.Locate(); err != nil || now != address {
+		_ = tcp.Close()
+		return nil, cmp.Or(err, fmt.Errorf("it left %s while the connection was made", address))
+	}
+	return tcp, nil
 }
 
 // exhausted reports whether an error is this host's lack of something, and so says nothing about the upstream.
@@ -122,5 +160,8 @@ func (u *Upstream) Disconnect() {
 // Close is Disconnect for good: a request that still comes gets a connection of its own.
 func (u *Upstream) Close() {
 	u.idle.expire(time.Now().AddDate(100, 0, 0))
+	if u.budget != nil {
+		u.budget.pools.Delete(&u.idle)
+	}
 	u.dropHTTP2()
 }

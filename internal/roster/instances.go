@@ -17,7 +17,7 @@ func (r *Roster) instances(ctx context.Context, p Pool) (instances map[string]ap
 	// Docker's health check does not get to take away the last containers that might serve.
 	lastResort := len(Fit(p.Baseline())) == 0 && !p.Committed()
 	for _, c := range slices.Concat(p.Baseline(), Fit(p.Canaries)) {
-		if c.Retired() || !c.Fit() && (!lastResort || !c.Unhealthy()) {
+		if c.Retired() || !c.Fit() && (!lastResort || !c.Running()) {
 			continue
 		}
 		if in, err := r.instance(ctx, p, c); err != nil {
@@ -29,12 +29,29 @@ func (r *Roster) instances(ctx context.Context, p Pool) (instances map[string]ap
 	return instances, unsure, errs
 }
 
+// stopped lists the containers that are stopped or paused while nothing else can serve. Taking them off
+// the gateways would make their return depend on sluiced, and fail the requests that could wait for it.
+func stopped(p Pool) (ids []string) {
+	if p.Committed() || len(Fit(slices.Concat(p.Baseline(), p.Canaries))) > 0 {
+		return nil
+	}
+	for _, c := range p.Baseline() {
+		if !c.Retired() {
+			ids = append(ids, c.InstanceID())
+		}
+	}
+	return ids
+}
+
 func (r *Roster) instance(ctx context.Context, p Pool, c docker.Container) (api.Instance, error) {
 	address, err := Address(ctx, p, c)
 	if err != nil {
 		return api.Instance{}, err
 	}
 	in := api.Instance{URL: address.URL, Borrowed: address.Borrowed, Incarnation: c.Incarnation(), Region: c.Engine.Host.Region}
+	if address.Subnet.IsValid() {
+		in.Container = api.Container{ID: c.ID(), Subnet: address.Subnet}
+	}
 	switch made := p.Release != nil && c.Label(docker.LabelRelease) == p.Release.ID; {
 	case made && !p.Committed():
 		// With weight 0 of its own, a canary gets nothing from a gateway that has lost the release's weights.

@@ -7,6 +7,7 @@
 //	demoapp load URL RPS DURATION  send steady GETs and print how many failed
 //
 // The behaviour type lists the variables. POST /control changes them while it runs.
+// SIGUSR1 closes the listener and every connection for a second.
 package main
 
 import (
@@ -62,16 +63,28 @@ func serve(port string, routes func(*app) http.Handler) error {
 	}
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, os.Interrupt)
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", ":"+port)
-	if err != nil {
-		return err
+	gap := make(chan os.Signal, 1)
+	signal.Notify(gap, syscall.SIGUSR1)
+	handler := routes(app)
+	listen := func() (*http.Server, <-chan error) {
+		server, failed := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}, make(chan error, 1)
+		listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", ":"+port)
+		if err != nil {
+			failed <- err
+			return server, failed
+		}
+		log.Printf("demoapp %s listening on %s", app.behaviour.Load().version, listener.Addr())
+		go func() { failed <- server.Serve(listener) }()
+		return server, failed
 	}
-	log.Printf("demoapp %s listening on %s", app.behaviour.Load().version, listener.Addr())
-	server := &http.Server{Handler: routes(app), ReadHeaderTimeout: time.Minute}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	server, failed := listen()
 	for {
 		select {
+		case <-gap:
+			_ = server.Close()
+			time.Sleep(time.Second)
+			server, failed = listen()
+			continue
 		case err := <-failed:
 			return err
 		case <-app.crash.C:

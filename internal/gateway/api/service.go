@@ -64,8 +64,9 @@ const (
 )
 
 var (
-	hostPattern = regexp.MustCompile(`^(\*|(\*\.)?[\w-]+(\.[\w-]+)*\.?|\[[[:xdigit:]:.]+\])$`)
-	idPattern   = regexp.MustCompile(`^[A-Za-z0-9_][\w.@:+-]*$`)
+	hostPattern      = regexp.MustCompile(`^(\*|(\*\.)?[\w-]+(\.[\w-]+)*\.?|\[[[:xdigit:]:.]+\])$`)
+	containerPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
+	idPattern        = regexp.MustCompile(`^[A-Za-z0-9_][\w.@:+-]*$`)
 )
 
 type faults []error
@@ -136,6 +137,8 @@ func (in Instance) Validate(maxWeight int) error {
 	if in.Region != "" {
 		f = append(f, release.CheckName("region", in.Region))
 	}
+	f.add(in.Container != Container{} && (!containerPattern.MatchString(in.Container.ID) || !in.Container.Subnet.Addr().Is4()),
+		"container needs an id of 64 hexadecimal digits, and a subnet such as 172.18.0.0/16")
 	f.add(len(in.Incarnation) > MaxTextLength, "incarnation is limited to %d bytes", MaxTextLength)
 	return errors.Join(f...)
 }

@@ -1,7 +1,11 @@
 // Package api is the gateway's admin protocol: its wire types and a client.
 package api
 
-import "sluice/internal/timespan"
+import (
+	"net/netip"
+
+	"sluice/internal/timespan"
+)
 
 // Prefix is the path that every admin call sits under.
 const Prefix = "/api/v1/router"
@@ -20,9 +24,17 @@ type Instance struct {
 	// Borrowed marks an address that something else may inherit, such as a container's IP. Once it
 	// stops accepting connections, or the host reboots, only a new registration brings it back.
 	Borrowed bool `json:"borrowed,omitempty" koanf:"-"`
+	// Container lets a gateway on the same host follow a borrowed address wherever it moves, with no new registration.
+	Container Container `json:"container,omitzero" koanf:"-"`
 	// Control marks a fresh copy of a release's baseline. While a guard watches a split, it gets the
 	// weight of one canary instance out of the baseline's share, and otherwise none.
 	Control bool `json:"control,omitempty" koanf:"-"`
+}
+
+// Container names a container by its full ID, and the subnet of the network on which it is reached.
+type Container struct {
+	ID     string       `json:"id"`
+	Subnet netip.Prefix `json:"subnet"`
 }
 
 // Health is an instance's fitness for traffic.
@@ -49,6 +61,8 @@ type InstanceStatus struct {
 	Requests int64 `json:"requests"`
 	// Unconfirmed is set on a borrowed address that waits to be registered again.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
+	// Followed is set if the gateway finds the container's address by itself.
+	Followed bool `json:"followed,omitempty"`
 }
 
 // ServiceStatus is the reply to GET /services/{service}.

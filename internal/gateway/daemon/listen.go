@@ -10,14 +10,16 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"sluice/internal/config"
-	"sluice/internal/proxy/socket"
 )
 
 func (d *daemon) listen() (err error) {
 	cfg := d.cfg.Gateway
 	listeners := cfg.AllListeners()
+	clients := &crowd{strict: true, leastIdle: 100 * time.Millisecond, limit: func() int64 { return d.gateway.Capacity().Clients }}
+	admins := &crowd{leastIdle: 10 * time.Millisecond, limit: func() int64 { return d.gateway.Capacity().Admins }}
 	for _, name := range slices.Sorted(maps.Keys(listeners)) {
 		setting := "gateway.listeners." + name + ".address"
 		if name == config.PublicListener {
@@ -27,7 +29,7 @@ func (d *daemon) listen() (err error) {
 		if listeners[name].TLS {
 			secure = d.certs.config()
 		}
-		s, err := d.bind(name, listeners[name].Address, setting, secure)
+		s, err := d.bind(name, listeners[name].Address, setting, secure, clients)
 		if err != nil {
 			return err
 		}
@@ -38,11 +40,11 @@ func (d *daemon) listen() (err error) {
 	if err != nil {
 		return err
 	}
-	d.admin, err = d.bind("admin", cfg.AdminListen, "--admin-listen or gateway.admin_listen", secure)
+	d.admin, err = d.bind("admin", cfg.AdminListen, "--admin-listen or gateway.admin_listen", secure, admins)
 	return err
 }
 
-func (d *daemon) bind(name, address, setting string, secure *tls.Config) (*server, error) {
+func (d *daemon) bind(name, address, setting string, secure *tls.Config, c *crowd) (*server, error) {
 	listener, err := d.inherit(address)
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
@@ -52,7 +54,7 @@ func (d *daemon) bind(name, address, setting string, secure *tls.Config) (*serve
 	case err != nil:
 		return nil, fmt.Errorf("cannot listen on %s: %w. Check %s", address, err, setting)
 	}
-	return newServer(name, socket.Listener{Listener: listener}, secure, d.cfg.Gateway.Limits), nil
+	return newServer(name, &crowdListener{Listener: listener, crowd: c}, secure, d.cfg.Gateway.Limits), nil
 }
 
 // inherit takes a listener from the process that this one replaces, or opens it.
@@ -72,7 +74,7 @@ func (d *daemon) inherit(address string) (net.Listener, error) {
 }
 
 func (d *daemon) trafficHandler(name string) http.Handler {
-	handler, listener := d.gateway.Traffic(name), d.cfg.Gateway.AllListeners()[name]
+	handler, listener := d.gateway.Admit(name, d.gateway.Traffic(name)), d.cfg.Gateway.AllListeners()[name]
 	if listener.RedirectHTTPS {
 		handler = http.HandlerFunc(redirectHTTPS)
 	}

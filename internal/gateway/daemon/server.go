@@ -24,7 +24,7 @@ const (
 // server is one listener.
 type server struct {
 	name     string
-	listener net.Listener
+	listener *crowdListener
 	http     *http.Server
 	// interrupt cancels the requests in progress.
 	interrupt context.CancelFunc
@@ -33,11 +33,13 @@ type server struct {
 	active atomic.Int64
 }
 
-func newServer(name string, listener net.Listener, secure *tls.Config, limits config.GatewayLimits) *server {
+func newServer(name string, listener *crowdListener, secure *tls.Config, limits config.GatewayLimits) *server {
 	base, interrupt := context.WithCancel(context.Background())
 	s := &server{name: name, listener: listener, interrupt: interrupt}
 	s.http = &http.Server{
 		BaseContext:                  func(net.Listener) context.Context { return base },
+		ConnState:                    noteState,
+		ConnContext:                  withClient,
 		TLSConfig:                    secure,
 		Protocols:                    new(http.Protocols),
 		MaxHeaderBytes:               limits.HeaderBytes,
@@ -66,9 +68,10 @@ func (h quietHandler) Handle(ctx context.Context, r slog.Record) error {
 
 func (s *server) serve(handler http.Handler, failed chan<- error) {
 	s.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		noteRequest(r)
 		s.active.Add(1)
 		defer s.active.Add(-1)
-		if s.retiring.Load() {
+		if s.retiring.Load() || s.listener.crowd.crowded() {
 			w.Header().Set("Connection", "close")
 		}
 		handler.ServeHTTP(w, r)

@@ -166,6 +166,12 @@ func (c *Conn) Quiet() bool {
 	return c.raw.Control(func(fd uintptr) { errno = peek(fd) }) == nil && errno == syscall.EAGAIN
 }
 
+// Silence is how long ago the peer connected or last sent data, or 0 where the kernel does not say.
+func (c *Conn) Silence() (d time.Duration) {
+	_ = c.raw.Control(func(fd uintptr) { d = silence(fd) }) // fails only once closed
+	return d
+}
+
 // SetReadDeadline implements net.Conn.
 func (c *Conn) SetReadDeadline(t time.Time) error { return c.in.deadline.set(t) }
 

@@ -4,7 +4,10 @@ package socket
 
 import (
 	"syscall"
+	"time"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // The sockets never block, so the scheduler need not be told of these calls. Told, it keeps waking
@@ -29,4 +32,12 @@ func transfer(call, fd uintptr, p []byte, flags uintptr) (int, syscall.Errno) {
 			return int(n), errno
 		}
 	}
+}
+
+func silence(fd uintptr) time.Duration {
+	info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
+	if err != nil {
+		return 0
+	}
+	return time.Duration(info.Last_data_recv) * time.Millisecond
 }

@@ -5,6 +5,7 @@ package socket
 import (
 	"errors"
 	"syscall"
+	"time"
 )
 
 func read(fd uintptr, p []byte) (int, syscall.Errno) { return result(syscall.Read(int(fd), p)) }
@@ -21,3 +22,5 @@ func result(n int, err error) (int, syscall.Errno) {
 	errno, _ := errors.AsType[syscall.Errno](err)
 	return n, errno
 }
+
+func silence(uintptr) time.Duration { return 0 }
