@@ -89,6 +89,7 @@ func serve(ctx context.Context, s *settings) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	background.Go(func() { a.Roster.Keep(ctx) })
+	background.Go(func() { a.KeepPins(ctx) })
 	background.Go(func() { reconcile(ctx, a) })
 	background.Go(func() { outbox.Run(ctx, a.Ledger, sinks) })
 	background.Go(func() { reloadTokens(ctx, s, tokens) })

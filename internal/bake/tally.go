@@ -28,6 +28,8 @@ type Observation struct {
 	Blind []string
 	// Lost is an ending for which the version is not to blame.
 	Lost *release.Ending
+	// TakenDown says that the owner has removed the service, so that the canary need not stay for want of a baseline.
+	TakenDown bool
 }
 
 // Tally adds observations up. It is stored between watches, so that a crash loses no bake time.
@@ -97,7 +99,7 @@ func (t *Tally) Read(s State, o Observation, last release.Progress) Reading {
 	r := Reading{
 		Progress: p, Waited: t.Waited, Lost: o.Lost, Lapse: lapse(s, guard, o.Unreachable), Down: t.Down, Steady: t.Steady,
 		FellBack: guard.FellBack, Suspended: guard.State == api.Suspended,
-		LastVersion: guard.BaselineDown && !guard.CanaryDown && s.Step > 0,
+		LastVersion: guard.BaselineDown && !guard.CanaryDown && s.Step > 0 && !o.TakenDown,
 	}
 	if guard.Trip != nil {
 		r.Tripped = EndingOf(*guard.Trip)

@@ -54,8 +54,14 @@ Exit codes: 0 promoted or unchanged, 3 rolled back, 4 refused, 5 inconclusive,
 		},
 	}
 	l.addFlags(cmd)
+	l.addVersionFlags(cmd)
+	cmd.Flags().StringArrayVarP(&env, "env", "e", nil, "change a variable, as `NAME=VALUE`; may be repeated")
+	return cmd
+}
+
+// addVersionFlags adds those of a request for a new version, which a rollback is not.
+func (l *launch) addVersionFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&env, "env", "e", nil, "change a variable, as `NAME=VALUE`; may be repeated")
 	flags.StringVar(&l.Version, "version", "", "the version's name (default: the image's tag)")
 	flags.StringVar(&l.Plan, "plan", "", "the plan to follow (default: the service's)")
 	flags.StringVar(&l.Ref, "ref", "", "branch, tag or commit of the GitHub deployment (default under Actions: the commit)")
@@ -63,7 +69,6 @@ Exit codes: 0 promoted or unchanged, 3 rolled back, 4 refused, 5 inconclusive,
 	flags.Int64Var(&l.DeploymentID, "deployment-id", 0, "report to this GitHub deployment, and create none")
 	flags.StringVar((*string)(&l.Migration), "migration", "", "declare a schema change: compatible or breaking")
 	flags.StringVar((*string)(&l.IfBusy), "if-busy", "", "while another release runs: wait (default), fail or replace")
-	return cmd
 }
 
 func parseVariables(pairs []string) (map[string]string, error) {

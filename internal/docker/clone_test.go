@@ -28,6 +28,19 @@ func TestOnlyTheOwnersChoicesOutliveTheOldImage(t *testing.T) {
 	assert.EqualValues(t, []string{""}, own(func(c *container.Config) { c.Entrypoint = nil }).Entrypoint, "a cleared entrypoint stays cleared")
 }
 
+func TestALostImagesVariablesAreToldFromTheOwners(t *testing.T) {
+	var successor Image
+	successor.config.Env = []string{"PATH=/bin", "LEVEL=info", "VERSION=2"}
+	for _, c := range []struct{ container, inherited []string }{
+		{[]string{"DB=x", "PATH=/bin", "LEVEL=info", "VERSION=1"}, []string{"PATH=/bin", "LEVEL=info", "VERSION=1"}},
+		{[]string{"DB=x", "LEVEL=debug", "PATH=/bin", "VERSION=1"}, []string{"PATH=/bin", "VERSION=1"}},
+		{[]string{"DB=x", "PATH=/bin", "DROPPED=1", "VERSION=1"}, []string{"PATH=/bin", "DROPPED=1", "VERSION=1"}},
+		{[]string{"DB=x"}, []string{}},
+	} {
+		assert.Equal(t, c.inherited, likelyDefaults(container.Config{Env: c.container}, successor.config).Env)
+	}
+}
+
 func TestLogsDoNotShowTheEnvironment(t *testing.T) {
 	env := map[string]string{"DB": "postgres://shop:hunter22@db/shop", "KEY": "first-line\nsecond-line", "DEBUG": "true"}
 	assert.Equal(t, "[$DB], password [$DB], [$KEY], true", mask("postgres://shop:hunter22@db/shop, password hunter22, second-line, true", env))

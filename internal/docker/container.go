@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
@@ -21,6 +22,9 @@ const (
 	// labelExplicit lists the variables that the owner set, which would otherwise be taken for an
 	// image's defaults once an image happened to share their values.
 	labelExplicit = "sluice.explicit-env"
+	labelExtras   = "sluice.compose-extras"
+	// LabelSettings is the version's Settings.
+	LabelSettings = "sluice.settings"
 )
 
 // Labels that Compose puts on its containers.
@@ -32,7 +36,9 @@ const (
 	ComposeFiles     = composePrefix + "project.config_files"
 	ComposeDirectory = composePrefix + "project.working_dir"
 	ComposeEnvFile   = composePrefix + "project.environment_file"
-	composeImage     = composePrefix + "image"
+	ComposeImage     = composePrefix + "image"
+	ComposeVersion   = composePrefix + "version"
+	composeNumber    = composePrefix + "container-number"
 	composeOneOff    = composePrefix + "oneoff"
 )
 
@@ -117,6 +123,22 @@ func (c Container) Running() bool {
 // Started reports whether the container has ever run.
 func (c Container) Started() bool { return c.info.State.Status != container.StateCreated }
 
+// Stopped reports whether the container has no process, and is not about to get one.
+func (c Container) Stopped() bool { return !c.info.State.Running }
+
+// Ready is when the container started or, if it has a health check, when that is first known to have passed.
+func (c Container) Ready() time.Time {
+	ready, _ := time.Parse(time.RFC3339Nano, c.info.State.StartedAt) // the zero time will do
+	if health := c.info.State.Health; health != nil {
+		for _, check := range health.Log {
+			if check.ExitCode == 0 {
+				return check.End
+			}
+		}
+	}
+	return ready
+}
+
 // Health is the verdict of Docker's health check: starting, healthy, unhealthy, or "" with no check.
 func (c Container) Health() string {
 	if h := c.info.State.Health; h != nil && h.Status != container.NoHealthcheck {
@@ -161,6 +183,12 @@ func (c Container) WritableMounts() (paths []string) {
 func (c Container) SharesNetworkStack() bool {
 	mode := c.info.HostConfig.NetworkMode
 	return mode.IsHost() || mode.IsContainer() || mode.IsNone()
+}
+
+// Shared returns the containers whose volumes it has, and its IPC and PID modes, which may name others.
+func (c Container) Shared() (volumesFrom []string, ipc, pid string) {
+	host := c.info.HostConfig
+	return host.VolumesFrom, string(host.IpcMode), string(host.PidMode)
 }
 
 // Networks lists the container's networks, the primary one first.

@@ -4,6 +4,7 @@ package docker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -22,8 +23,11 @@ type Engine struct {
 	Name string
 	Host config.DockerHost
 
-	api               *client.Client
+	api *client.Client
+	// identities speaks the newer API in which the engine says where an image came from.
+	identities        *client.Client
 	address           atomic.Pointer[config.Address]
+	ties              atomic.Pointer[map[string]ties]
 	changes, launches queue
 }
 
@@ -37,7 +41,10 @@ func Connect(name string, host config.DockerHost) (*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("docker host %s: %w", name, err)
 	}
-	return &Engine{Name: name, Host: host, api: api, changes: make(queue, changesAtOnce), launches: make(queue, launchesAtOnce)}, nil
+	e := &Engine{Name: name, Host: host, api: api, changes: make(queue, changesAtOnce), launches: make(queue, launchesAtOnce)}
+	options, _ = clientOptions(host) // clients cannot share a transport, and this has just succeeded
+	e.identities, err = client.NewClientWithOpts(append(options, client.WithVersion(identityAPI))...)
+	return e, err
 }
 
 func clientOptions(host config.DockerHost) ([]client.Opt, error) {
@@ -58,7 +65,7 @@ func clientOptions(host config.DockerHost) ([]client.Opt, error) {
 }
 
 // Close drops idle connections.
-func (e *Engine) Close() error { return e.api.Close() }
+func (e *Engine) Close() error { return errors.Join(e.api.Close(), e.identities.Close()) }
 
 // Ping checks that the engine answers.
 func (e *Engine) Ping(ctx context.Context) error {
@@ -69,6 +76,14 @@ func (e *Engine) Ping(ctx context.Context) error {
 // Local reports whether the engine shares this machine's files.
 func (e *Engine) Local() bool {
 	return !strings.HasPrefix(e.Host.URL, "ssh://") && e.Host.PublishIP == ""
+}
+
+// Variables point the docker and Compose commands at the engine, if this process's own do not.
+func (e *Engine) Variables() []string {
+	if e.Host.URL == "" {
+		return nil
+	}
+	return []string{client.EnvOverrideHost + "=" + e.Host.URL}
 }
 
 // explain names the action and the host, and the way out if the engine cannot be reached.
@@ -89,6 +104,9 @@ func (e *Engine) explain(action string, err error) error {
 func IsRefusal(err error) bool {
 	return cerrdefs.IsInvalidArgument(err) || cerrdefs.IsNotFound(err) || cerrdefs.IsPermissionDenied(err) || cerrdefs.IsUnauthorized(err)
 }
+
+// IsMissing reports whether the engine has no such container, image or network.
+func IsMissing(err error) bool { return cerrdefs.IsNotFound(err) }
 
 // IsUnreachable reports whether the engine did not answer at all.
 func IsUnreachable(err error) bool { return client.IsErrConnectionFailed(err) }

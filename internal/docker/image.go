@@ -1,17 +1,16 @@
 package docker
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"io"
-	"slices"
 	"strings"
+	"time"
 
-	cerrdefs "github.com/containerd/errdefs"
 	"github.com/distribution/reference"
 	"github.com/docker/docker/api/types/image"
+	"github.com/docker/docker/client"
 	dockerspec "github.com/moby/docker-image-spec/specs-go/v1"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"sluice/internal/release"
 )
@@ -21,6 +20,12 @@ type Image struct {
 	// Reference is what the image was asked for by.
 	Reference string
 	ID        string
+
+	// Content is the digest of the manifest that runs here, or the ID in the classic store. Unlike the ID in the
+	// containerd store, it leaves out the attestations that make every build differ.
+	Content string
+	// Tagged is when the image was last given a name.
+	Tagged time.Time
 
 	tags, digests []string
 	// containerd is set for the image store in which local builds have digests too.
@@ -50,17 +55,33 @@ func (e *Engine) Image(ctx context.Context, ref string) (Image, error) {
 	if err != nil {
 		return Image{}, e.explain("reading image "+ref, err)
 	}
-	found := Image{Reference: ref, ID: info.ID, tags: info.RepoTags, digests: info.RepoDigests, containerd: info.Descriptor != nil}
+	found := Image{
+		Reference: ref, ID: info.ID, Content: info.ID, Tagged: info.Metadata.LastTagTime,
+		tags: info.RepoTags, digests: info.RepoDigests, containerd: info.Descriptor != nil,
+	}
 	if info.Config != nil {
 		found.config = *info.Config
 	}
-	return found, nil
+	if found.containerd && info.Descriptor.MediaType != ocispec.MediaTypeImageManifest {
+		found.Content, err = e.runnableManifest(ctx, info.ID)
+	}
+	return found, err
+}
+
+func (e *Engine) runnableManifest(ctx context.Context, id string) (string, error) {
+	info, err := e.api.ImageInspect(ctx, id, client.ImageInspectWithManifests(true))
+	for _, m := range info.Manifests {
+		if m.Kind == image.ManifestKindImage && m.Available && (m.ImageData == nil || m.ImageData.Platform.Architecture == info.Architecture) {
+			return m.ID, nil
+		}
+	}
+	return id, e.explain("reading image "+id, err)
 }
 
 // ImageOf returns a version's content, under its own reference unless that has moved.
 func (e *Engine) ImageOf(ctx context.Context, v release.Version) (Image, error) {
-	for _, ref := range []string{v.Image, Pinned(v)} {
-		if found, err := e.Image(ctx, ref); err == nil && found.ID == v.ImageID {
+	for _, ref := range []string{v.Image, v.Digest, keptTag(v)} {
+		if found, err := e.Image(ctx, ref); ref != "" && err == nil && found.ID == v.ImageID {
 			return found, nil
 		}
 	}
@@ -87,48 +108,11 @@ func Tag(ref string) string {
 	return ""
 }
 
-// keptTag is the tag that keeps a version's content from being pruned, whatever becomes of its own.
-func keptTag(v release.Version) string {
-	repository := "sluice-kept"
-	if named, err := reference.ParseNormalizedNamed(Repository(v.Image)); err == nil {
-		repository = reference.FamiliarName(named)
-	}
-	return fmt.Sprintf("%s:sluice-%.12s", repository, strings.TrimPrefix(v.ImageID, "sha256:"))
-}
-
-// Pinned is a reference that always means a version's content, once the version has been kept.
-func Pinned(v release.Version) string { return cmp.Or(v.Digest, keptTag(v)) }
-
-// Keep tags a version's content, for rollback and for Compose.
-func (e *Engine) Keep(ctx context.Context, v release.Version) error {
-	return e.Retag(ctx, keptTag(v), v.ImageID)
-}
-
-// Retag points a reference at other content.
-func (e *Engine) Retag(ctx context.Context, ref, id string) error {
-	return e.explain("tagging "+ref, e.api.ImageTag(ctx, id, ref))
-}
-
-// Forget undoes Keep. It deletes the content only if Sluice pulled it, and nothing else names or runs it.
-func (e *Engine) Forget(ctx context.Context, v release.Version, pulled bool) error {
-	found, err := e.Image(ctx, v.ImageID)
-	if err != nil {
-		return ignoreMissing(err)
-	}
-	ours := []string{keptTag(v)}
-	if pulled {
-		ours = append(ours, slices.DeleteFunc(slices.Concat(found.tags, found.digests), func(ref string) bool {
-			return Repository(ref) != Repository(v.Image) || Tag(ref) != "" && Tag(ref) != Tag(v.Image)
-		})...)
-	} else if len(found.tags) == 1 {
-		return nil // removing the last tag would delete the content
-	}
-	for _, ref := range ours {
-		if _, err := e.api.ImageRemove(ctx, ref, image.RemoveOptions{PruneChildren: pulled}); ignoreMissing(err) != nil && !cerrdefs.IsConflict(err) {
-			return e.explain("removing image "+ref, err)
-		}
-	}
-	return nil
+// SameReference reports whether two references differ only in what Docker fills in, as app and app:latest do.
+func SameReference(a, b string) bool {
+	x, errX := reference.ParseDockerRef(a)
+	y, errY := reference.ParseDockerRef(b)
+	return a == b || errX == nil && errY == nil && x.String() == y.String()
 }
 
 // CopyImage streams an image that no registry holds to another engine.

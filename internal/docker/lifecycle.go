@@ -1,24 +1,35 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/mount"
 	"github.com/docker/docker/api/types/network"
+	"github.com/docker/docker/api/types/versions"
 )
 
 // Clone creates a changed copy of c without starting it. A repeat finds the copy and completes it.
 func (c Container) Clone(ctx context.Context, change Change) (Container, error) {
 	e := c.Engine
-	old, err := e.Image(ctx, c.ImageID())
-	if err != nil {
+	if change.Model == nil {
+		own, err := c.Model(ctx)
+		if err != nil {
+			return Container{}, err
+		}
+		change.Model = &own
+	}
+	b := c.blueprint(*change.Model, change)
+	if err := c.adapt(ctx, &b); err != nil {
 		return Container{}, err
 	}
-	b := c.blueprint(old, change)
 	// Before API 1.44 a container is created on one network and joins the others afterwards.
 	first := &network.NetworkingConfig{EndpointsConfig: map[string]*network.EndpointSettings{}}
 	if len(b.networks) > 0 && !b.host.NetworkMode.IsDefault() {
@@ -47,18 +58,59 @@ func (c Container) Clone(ctx context.Context, change Change) (Container, error) 
 			}
 		}
 	}
-	return clone, nil
+	if clone.Started() {
+		return clone, nil
+	}
+	return clone, clone.writeFiles(ctx, change.Model.Files)
 }
 
-// Start runs the container. One that is running is left alone.
+// adapt rewrites what the engine reports of a container, but would not accept for a new one.
+func (c Container) adapt(ctx context.Context, b *blueprint) error {
+	if versions.LessThan(c.Engine.api.ClientVersion(), "1.44") {
+		for _, a := range b.networks {
+			a.settings.MacAddress = "" // a chosen one is in the container's configuration
+		}
+	}
+	// The container that lent its volumes may have been replaced since. The volumes themselves remain.
+	for _, from := range b.host.VolumesFrom {
+		lender, _, _ := strings.Cut(from, ":")
+		if _, err := c.Engine.Inspect(ctx, lender); cerrdefs.IsNotFound(err) {
+			c.mountDirectly(b)
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c Container) mountDirectly(b *blueprint) {
+	b.host.VolumesFrom, b.host.Mounts = nil, slices.Clone(b.host.Mounts)
+	for _, m := range c.info.Mounts {
+		if !bindsTo(b.host, m.Destination) && mountAt(b.host, m.Destination) < 0 && m.Type != mount.TypeTmpfs {
+			b.host.Mounts = append(b.host.Mounts, mount.Mount{Type: m.Type, Source: cmp.Or(m.Name, m.Source), Target: m.Destination, ReadOnly: !m.RW})
+		}
+	}
+}
+
+// Start runs the container, and then its post_start hooks. One that is running is not restarted.
 func (c Container) Start(ctx context.Context) error {
-	return c.Engine.explain("starting container "+c.Name(), c.Engine.changes.do(ctx, longestTurn, func() error {
+	err := c.Engine.changes.do(ctx, longestTurn, func() error {
 		return c.Engine.api.ContainerStart(ctx, c.ID(), container.StartOptions{})
-	}))
+	})
+	if err != nil {
+		return c.Engine.explain("starting container "+c.Name(), err)
+	}
+	return c.runHooks(ctx, "post_start", c.Extras().PostStart)
 }
 
-// Stop signals the container, and kills it after its own stop timeout.
+// Stop runs the container's pre_stop hooks, signals it, and kills it after its own stop timeout.
 func (c Container) Stop(ctx context.Context) error {
+	if c.Running() {
+		hooks, cancel := context.WithTimeout(ctx, preStopTimeout)
+		_ = c.runHooks(hooks, "pre_stop", c.Extras().PreStop) // the container has to go either way
+		cancel()
+	}
 	return c.Engine.explain("stopping container "+c.Name(), c.Engine.changes.do(ctx, stopTurn, func() error {
 		return ignoreMissing(c.Engine.api.ContainerStop(ctx, c.ID(), container.StopOptions{}))
 	}))

@@ -8,7 +8,6 @@ import (
 	"io"
 	"strings"
 
-	cerrdefs "github.com/containerd/errdefs"
 	"github.com/distribution/reference"
 	cliconfig "github.com/docker/cli/cli/config"
 	"github.com/docker/docker/api/types/image"
@@ -35,17 +34,17 @@ func (e *Engine) Fetch(ctx context.Context, ref string, progress Progress) (Fetc
 	if ignoreMissing(err) != nil {
 		return Fetched{}, err
 	}
-	if err == nil && (local.digest() == "" || strings.Contains(ref, "@")) {
-		return Fetched{Image: local, Digest: local.digest()}, nil
+	if err == nil {
+		digest, err := e.RegistryDigest(ctx, local)
+		if err != nil || digest == "" || strings.Contains(ref, "@") {
+			return Fetched{Image: local, Digest: digest}, err
+		}
 	}
 	before, err := e.api.ImageList(ctx, image.ListOptions{})
 	if err != nil {
 		return Fetched{}, e.explain("listing images", err)
 	}
 	if err := e.pull(ctx, ref, progress); err != nil {
-		if local.containerd && cerrdefs.IsNotFound(err) {
-			return Fetched{Image: local}, nil
-		}
 		if IsUnreachable(err) {
 			return Fetched{}, e.explain("", err)
 		}

@@ -74,6 +74,7 @@ func (k *Checker) diagnosePool(ctx context.Context, p roster.Pool, syncErr error
 	e.checkPermission(s)
 	if e.checkService(ctx, p, syncErr) {
 		e.checkQueries(ctx, s, "canary")
+		e.checkKept(ctx)
 		if e.checkEvidence(); e.pool.State.Drift != "" {
 			e.warn("drift", "%s", e.pool.State.Drift)
 		}

@@ -36,6 +36,8 @@ type examination struct {
 	plan      release.Plan
 	canary    release.Version
 	originals map[string]*string
+	// settings holds those before and after a release of the Compose files, if it changes any.
+	settings map[string]rollout.Models
 }
 
 func (e *examination) unchanged() bool {
@@ -50,10 +52,14 @@ func (k *Checker) examine(ctx context.Context, owner string, req release.Request
 		return e
 	}
 	p, err := k.Roster.Sync(ctx, req.Service)
+	if len(p.Undone) > 0 && e.reached("compose", k.Restore(ctx, req.Service)) {
+		p, err = k.Roster.Sync(ctx, req.Service)
+	}
 	if !e.checkService(ctx, p, err) || !permitted || !e.resolve(ctx) || e.unchanged() {
 		return e
 	}
 	e.checkRouting(s)
+	e.checkClones(ctx)
 	if !req.Rollback {
 		e.checkCommands(ctx, owner, s)
 		e.checkQueries(ctx, s, e.canary.Name)
@@ -99,9 +105,6 @@ func (e *examination) checkService(ctx context.Context, p roster.Pool, err error
 	}
 	if s.Promotion == config.Keep && template.Composed() {
 		e.warn("promotion", "with promotion: keep, the Compose name %s stops resolving after a release, unless the gateway holds it", template.Label(docker.ComposeService))
-	}
-	for _, warning := range rollout.Unpinnable(p) {
-		e.warn("compose", "%s", warning)
 	}
 	return true
 }

@@ -52,6 +52,7 @@ func (r Result) Messages(severity release.Severity) (messages []string) {
 // Examine makes every check of a release, and pulls its image.
 func (k *Checker) Examine(ctx context.Context, r release.Release) Result {
 	e := k.examine(ctx, r.ID, r.Request, func(note string) { k.Ledger.Mention(ctx, r, release.EventNote, note) })
+	e.storeSettings(ctx)
 	status := release.Status{Service: r.Service, Baseline: e.pool.State.Live, Canary: e.canary, Plan: e.plan}
 	if e.unchanged() {
 		status.Canary = status.Baseline

@@ -20,6 +20,9 @@ func (e *examination) resolve(ctx context.Context) bool {
 		return false
 	}
 	find := e.requested
+	if e.req.Up {
+		find = e.described
+	}
 	if e.req.Rollback {
 		find = func(ctx context.Context) bool { return e.previous(ctx, blocks) }
 	}
@@ -55,44 +58,83 @@ func (e *examination) previous(ctx context.Context, blocks []release.Block) bool
 	if e.canary, found = e.pool.State.Previous(blocks); !found {
 		e.canary = past[0] // the refusal then names its block
 	}
-	if _, err := e.pool.Templates()[0].Engine.ImageOf(ctx, e.canary); err != nil && e.canary.Digest == "" {
-		return e.reached("image", err)
+	if _, err := e.pool.Templates()[0].Engine.ImageOf(ctx, e.canary); docker.IsMissing(err) && e.canary.Digest == "" {
+		e.refuse("image", "%s", imageGone(e.pool.Name, e.canary))
+		return false
 	}
+	// The configuration may have followed the live version to another port.
+	if port := cmp.Or(e.canary.Port.Listens, e.pool.State.Live.Port.Configured); port != 0 && port != e.pool.Service.Port {
+		e.canary.Port = release.Port{Listens: port, Configured: e.pool.Service.Port}
+	}
+	e.restoreSettings(ctx)
 	return true
 }
 
 // requested builds the version that the caller asks for.
 func (e *examination) requested(ctx context.Context) bool {
-	live, template := e.pool.State.Live, e.pool.Templates()[0]
-	old, err := template.Engine.Image(ctx, template.ImageID())
+	template := e.pool.Templates()[0]
+	old, err := template.OwnImage(ctx)
 	if !e.reached("image", err) {
 		return false
 	}
-	v, image := release.Version{Image: live.Image, ImageID: live.ImageID, Digest: live.Digest, Given: e.req.Version}, old
+	model, err := template.Model(ctx)
+	if !e.reached("image", err) {
+		return false
+	}
+	var fetched docker.Fetched
 	if ref := e.req.Image; ref != "" {
 		if !e.allowed(ref) {
 			return false
 		}
-		fetched, err := e.Fetch(ctx, e.pool, template.Engine, ref, e.note)
-		if err != nil {
+		if fetched, err = e.Fetch(ctx, e.pool, template.Engine, ref, e.note); err != nil {
 			e.refuse("image", "%v", err)
 			e.unreachable = e.unreachable || docker.IsUnreachable(err)
 			return false
 		}
-		v.Image, v.ImageID, v.Digest, image = ref, fetched.ID, fetched.Digest, fetched.Image
 	}
-	v.Env = e.changedEnv(template.ExplicitEnv(old), image)
+	v, image := e.withImage(fetched, old)
+	v.Env = e.changedEnv(model.Env(), image)
+	e.complete(v, model, model, old, image)
+	e.canary.Name = cmp.Or(e.req.Version, e.nameFor(v))
+	return true
+}
+
+// withImage starts a version from the live one, with another image if one has been fetched.
+func (e *examination) withImage(fetched docker.Fetched, old docker.Image) (release.Version, docker.Image) {
+	live := e.pool.State.Live
+	v := release.Version{
+		Image: live.Image, ImageID: live.ImageID, Content: live.Content, Digest: live.Digest, Settings: live.Settings, Port: live.Port,
+		Given: e.req.Version,
+	}
+	// A build from the same sources differs only in its attestations.
+	if fetched.ID == "" || fetched.ID != old.ID && fetched.Content == old.Content {
+		return v, old
+	}
+	v.Image, v.ImageID, v.Digest, v.Content = fetched.Reference, fetched.ID, fetched.Digest, ""
+	if fetched.Content != fetched.ID {
+		v.Content = fetched.Content
+	}
+	return v, fetched.Image
+}
+
+// complete makes v the canary, with what follows from how its settings and image differ from the live version's.
+func (e *examination) complete(v release.Version, before, after docker.Model, old, image docker.Image) {
+	live, s := e.pool.State.Live, e.pool.Service
 	v.Changes = v.ChangesFrom(live)
-	if key := e.pool.Service.BlockKey; key != "" {
-		env := template.ExplicitEnv(old)
-		maps.Copy(env, e.req.Env)
-		if value := cmp.Or(env[key], image.Env()[key], image.Label(key)); value != cmp.Or(template.Env()[key], old.Label(key)) {
+	env := after.Env()
+	maps.Copy(env, v.Env)
+	maps.Copy(env, e.req.Env)
+	if key := s.BlockKey; key != "" {
+		if value := cmp.Or(env[key], image.Env()[key], image.Label(key)); value != cmp.Or(before.Env()[key], old.Env()[key], old.Label(key)) {
 			v.Key = value
 		}
 	}
-	v.Name = cmp.Or(e.req.Version, e.nameFor(v))
+	was := live.Port.Or(s.Port)
+	if port := movedPort(was, before.PortHints(old, nil), after.PortHints(image, env)); port != was {
+		v.Port = release.Port{Listens: port, Configured: s.Port}
+		e.warn("port", "the new version seems to listen on port %d, not %d. The gateway follows it; what calls the containers directly does not", port, was)
+	}
 	e.canary = v
-	return true
 }
 
 // changedEnv adds the request's variables to those that earlier releases changed. One that is set back

@@ -15,6 +15,9 @@ import (
 // Label names what is being released, even before preflight has resolved the version.
 func (r Release) Label() string {
 	asked := "new variables"
+	if r.Request.Up {
+		asked = "from its Compose files"
+	}
 	if r.Request.Rollback {
 		asked = "previous version"
 	}

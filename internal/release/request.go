@@ -58,6 +58,8 @@ type Request struct {
 	DeploymentID int64     `json:"deploymentId,omitempty"`
 	Migration    Migration `json:"migration,omitempty"`
 	IfBusy       IfBusy    `json:"ifBusy,omitempty"`
+	// Up releases what the service's Compose files describe, in place of Image and Env.
+	Up bool `json:"up,omitempty"`
 	// Rollback brings back the previous version, in place of Image and Env.
 	Rollback bool `json:"rollback,omitempty"`
 	// NoBlock leaves the version that a rollback removes unblocked.
@@ -123,7 +125,9 @@ func (r Request) Validate() error {
 	switch changes := r.Image != "" || len(r.Env) > 0 || len(r.Withheld) > 0; {
 	case r.Rollback && (changes || r.Version != "" || r.Plan != ""):
 		errs = append(errs, errors.New("a rollback takes no image, variables, version or plan"))
-	case !r.Rollback && !changes:
+	case r.Up && (changes || r.Rollback):
+		errs = append(errs, errors.New("up takes its image and variables from the Compose files, and none from the request"))
+	case !r.Rollback && !r.Up && !changes:
 		errs = append(errs, errors.New("nothing to release: give an image, or a variable to change"))
 	}
 	return errors.Join(errs...)
@@ -186,6 +190,9 @@ func (r Request) Summary() string {
 	parts := []string{"release of " + r.Service}
 	if target := cmp.Or(r.Version, r.Image); target != "" {
 		parts = append(parts, target)
+	}
+	if r.Up {
+		parts = append(parts, "from its Compose files")
 	}
 	if len(r.Env) > 0 {
 		parts = append(parts, "with new "+strings.Join(slices.Sorted(maps.Keys(r.Env)), ", "))

@@ -7,16 +7,22 @@ import (
 	"time"
 )
 
-// Version is something that a service can run: image content, and the variables that releases changed.
+// Version is something that a service can run: image content, and the variables and settings that releases changed.
 type Version struct {
 	Name string `json:"name"`
 	// Image is the reference as it was given, and ImageID the content it stood for then.
 	Image   string `json:"image"`
 	ImageID string `json:"imageId"`
+	// Content is set if ImageID also covers attestations, which differ between builds of the same sources.
+	Content string `json:"content,omitempty"`
 	// Digest is a reference by which any host can pull the same content, if the image came from a registry.
 	Digest string            `json:"digest,omitempty"`
 	Env    map[string]string `json:"env,omitempty"`
-	// Changes is a digest of how Env differed from the baseline's, and empty if it did not.
+	// Settings stands for what "sluice up" took from the Compose files. It is empty for the settings that were adopted.
+	Settings string `json:"settings,omitempty"`
+	// Port is set if the version does not listen on the service's port.
+	Port Port `json:"port,omitzero"`
+	// Changes is a digest of how Env and Settings differed from the baseline's, and empty if they did not.
 	Changes string `json:"changes,omitempty"`
 	// Given is the name that the caller chose, if any. A block matches it too.
 	Given string `json:"given,omitempty"`
@@ -24,13 +30,31 @@ type Version struct {
 	Key string `json:"key,omitempty"`
 }
 
-// Identity is equal for equal content and variables, under any tag.
-func (v Version) Identity() string {
-	if len(v.Env) == 0 {
-		return v.ImageID
+// Port is where a version listens, for as long as the service's configuration says what it said then.
+type Port struct {
+	Listens    int `json:"listens"`
+	Configured int `json:"configured"`
+}
+
+// Or returns the port to use, given the one that is configured now.
+func (p Port) Or(configured int) int {
+	if p.Listens != 0 && p.Configured == configured {
+		return p.Listens
 	}
-	env, _ := json.Marshal(v.Env) // strings always encode, in key order
-	return v.ImageID + "+" + shortHash(env)
+	return configured
+}
+
+// Identity is equal for equal content, variables and settings, under any tag.
+func (v Version) Identity() string {
+	identity := v.ImageID
+	if len(v.Env) > 0 {
+		env, _ := json.Marshal(v.Env) // strings always encode, in key order
+		identity += "+" + shortHash(env)
+	}
+	if v.Settings != "" {
+		identity += "/" + v.Settings
+	}
+	return identity
 }
 
 // ChangesFrom is the value of Changes for a release of v over a baseline.
@@ -46,6 +70,9 @@ func (v Version) ChangesFrom(baseline Version) string {
 			changes[name] = &value
 		}
 	}
+	if v.Settings != baseline.Settings {
+		changes["=settings"] = &v.Settings // no variable has such a name
+	}
 	if len(changes) == 0 {
 		return ""
 	}
@@ -55,7 +82,7 @@ func (v Version) ChangesFrom(baseline Version) string {
 
 // ShortID tells apart versions that share a tag.
 func (v Version) ShortID() string {
-	if len(v.Env) > 0 {
+	if v.Identity() != v.ImageID {
 		return shortHash([]byte(v.Identity()))[:8]
 	}
 	return fmt.Sprintf("%.8s", strings.TrimPrefix(v.ImageID, "sha256:"))
@@ -77,6 +104,9 @@ type Block struct {
 // Matches reports whether the block covers v. Variables that v merely inherits do not get it past a block.
 func (b Block) Matches(v Version) bool {
 	blocked := b.Version
+	if blocked.Content != "" && blocked.Content == v.Content {
+		v.ImageID = blocked.ImageID
+	}
 	return blocked.ImageID != "" && blocked.ImageID == v.ImageID && (blocked.Identity() == v.Identity() || blocked.Changes == v.Changes) ||
 		blocked.Given != "" && (blocked.Given == v.Given || blocked.Given == v.Name) ||
 		blocked.Key != "" && blocked.Key == v.Key

@@ -106,5 +106,12 @@ func (j Job) RemoveCanary(ctx context.Context) error {
 			return err
 		}
 	}
+	if project := j.Settings.Compose.Project; project != "" && len(p.Baseline()) == 0 {
+		for _, c := range p.Canaries {
+			if err := c.Engine.FinishDown(ctx, project, c.Networks()); err != nil {
+				return err
+			}
+		}
+	}
 	return j.clearWeights(ctx)
 }

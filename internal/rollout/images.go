@@ -14,9 +14,20 @@ import (
 	"sluice/internal/roster"
 )
 
+// recentReleases is how far back a promotion looks for images to let go of.
+const recentReleases = 50
+
 // Fetch resolves a reference on one host.
 func (s Systems) Fetch(ctx context.Context, p roster.Pool, engine *docker.Engine, ref string, note func(string)) (docker.Fetched, error) {
 	before, _ := engine.Image(ctx, ref) // there may be none
+	if aside, err := s.fetchAside(ctx, p, engine, before); err != nil || aside.ID != "" {
+		return aside, err
+	}
+	if before.ID != "" && before.ID == p.State.Live.ImageID { // the containerd store would drop it with its last tag
+		if err := engine.Keep(ctx, p.State.Live); err != nil {
+			return docker.Fetched{}, err
+		}
+	}
 	noted, every := time.Now(), 2*time.Second
 	fetched, err := engine.Fetch(ctx, ref, func(done, total int64) {
 		if time.Since(noted) > every {
@@ -29,6 +40,9 @@ func (s Systems) Fetch(ctx context.Context, p roster.Pool, engine *docker.Engine
 	}
 	// A pull must not change what the baseline's tag means to Compose: the release may yet be refused.
 	if before.ID == p.State.Live.ImageID && before.ID != fetched.ID {
+		if err := engine.Keep(ctx, release.Version{Image: ref, ImageID: fetched.ID}); err != nil {
+			return fetched, err
+		}
 		if err := engine.Retag(ctx, ref, before.ID); err != nil {
 			return fetched, err
 		}
@@ -37,6 +51,19 @@ func (s Systems) Fetch(ctx context.Context, p roster.Pool, engine *docker.Engine
 		err = s.Ledger.AddPull(ctx, ledger.Pull{Host: engine.Name, ImageID: fetched.ID, Service: p.Name, Image: ref})
 	}
 	return fetched, err
+}
+
+// fetchAside returns the build that the owner last gave a tag, if Sluice has moved the tag since and no pull would find it.
+func (s Systems) fetchAside(ctx context.Context, p roster.Pool, engine *docker.Engine, now docker.Image) (docker.Fetched, error) {
+	aside, err := s.setAside(ctx, p.Name, engine, now)
+	if err != nil || aside.ID == "" {
+		return docker.Fetched{}, err
+	}
+	digest, err := engine.RegistryDigest(ctx, aside)
+	if digest != "" && p.State.Live.Digest != "" {
+		return docker.Fetched{}, err
+	}
+	return docker.Fetched{Image: aside, Digest: digest}, err
 }
 
 // Distribute gives a host the same content that the source has.
@@ -48,6 +75,9 @@ func (s Systems) Distribute(ctx context.Context, p roster.Pool, v release.Versio
 		if _, err := s.Fetch(ctx, p, to, v.Digest, note); err != nil {
 			return err
 		}
+	} else if source == to {
+		_, err := to.Image(ctx, v.ImageID)
+		return fmt.Errorf("the image of %s has been deleted, and no registry holds it: %w", v.Name, err)
 	} else {
 		note(fmt.Sprintf("copying %s to host %s", v.Image, to.Name))
 		if err := source.CopyImage(ctx, v.ImageID, to); err != nil {
@@ -63,33 +93,52 @@ func (s Systems) Distribute(ctx context.Context, p roster.Pool, v release.Versio
 	return nil
 }
 
-// PruneImages lets go of the images that no service can roll back to. It deletes only those that
-// Sluice itself brought to the host.
-func (j Job) PruneImages(ctx context.Context) error {
-	services, err := j.Ledger.Services(ctx)
+// neededImages is the content that any service but one runs, is releasing, can roll back to, or has had set aside.
+func (s Systems) neededImages(ctx context.Context, except string) (map[string]bool, error) {
+	services, err := s.Ledger.Services(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	needed := map[string]bool{}
-	for _, s := range services {
-		for _, v := range append(s.Past, s.Live) {
+	for _, service := range slices.DeleteFunc(services, func(other ledger.Service) bool { return other.Name == except }) {
+		for _, v := range append(service.Past, service.Live) {
 			needed[v.ImageID] = true
 		}
+		pins, err := s.Ledger.Pins(ctx, service.Name)
+		if err != nil {
+			return nil, err
+		}
+		for _, pin := range pins {
+			needed[pin.Aside.ImageID] = true
+		}
 	}
-	running, err := j.Ledger.Unfinished(ctx, "")
+	running, err := s.Ledger.Unfinished(ctx, "")
+	for _, r := range running {
+		needed[r.Canary.ImageID] = needed[r.Canary.ImageID] || r.Service != except
+	}
+	return needed, err
+}
+
+// PruneImages lets go of the images that no service can roll back to. It removes only the names that Sluice
+// itself gave or pulled.
+func (j Job) PruneImages(ctx context.Context) error {
+	needed, err := j.neededImages(ctx, "")
 	if err != nil {
 		return err
-	}
-	for _, r := range running {
-		needed[r.Canary.ImageID] = true
 	}
 	pulls, err := j.Ledger.Pulls(ctx, j.Service)
 	if err != nil {
 		return err
 	}
-	recent, err := j.Ledger.History(ctx, ledger.Filter{Services: []string{j.Service}})
+	recent, err := j.Ledger.History(ctx, ledger.Filter{Services: []string{j.Service}, Limit: recentReleases})
 	if err != nil {
 		return err
+	}
+	former := map[[2]string]release.Version{}
+	for _, r := range recent {
+		for _, v := range []release.Version{r.Baseline, r.Canary} {
+			former[[2]string{docker.Repository(v.Image), v.ImageID}] = v
+		}
 	}
 	for _, engine := range j.Roster.Engines(j.Settings) {
 		for _, pull := range pulls {
@@ -102,9 +151,9 @@ func (j Job) PruneImages(ctx context.Context) error {
 				}
 			}
 		}
-		for _, r := range slices.CompactFunc(slices.Clone(recent), func(x, y release.Release) bool { return x.Baseline.ImageID == y.Baseline.ImageID }) {
-			if id := r.Baseline.ImageID; id != "" && !needed[id] {
-				if err := engine.Forget(ctx, r.Baseline, false); err != nil {
+		for _, v := range former {
+			if v.ImageID != "" && !needed[v.ImageID] {
+				if err := engine.Forget(ctx, v, false); err != nil {
 					return err
 				}
 			}

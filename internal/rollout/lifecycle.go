@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -19,7 +20,9 @@ func (j Job) envChange(ctx context.Context) (map[string]*string, error) {
 	originals, err := j.Ledger.Originals(ctx, j.Service)
 	env := map[string]*string{}
 	for name := range j.Baseline.Env {
-		env[name] = originals[name]
+		if !j.Request.Up { // then the owner has given it a new value
+			env[name] = originals[name]
+		}
 	}
 	for name, value := range j.Canary.Env {
 		env[name] = &value
@@ -29,18 +32,49 @@ func (j Job) envChange(ctx context.Context) (map[string]*string, error) {
 
 // clone creates a container that runs the release's version.
 func (j Job) clone(ctx context.Context, original docker.Container, change docker.Change) (clone docker.Container, err error) {
-	change.Service, change.Release, change.Version = j.Service, j.ID, j.Canary.Name
+	change.Service, change.Release, change.Version, change.Settings = j.Service, j.ID, j.Canary.Name, j.Canary.Settings
+	change.ShareVolumes = j.Settings.ShareMounts
 	if change.Image, err = original.Engine.ImageOf(ctx, j.Canary); err != nil {
 		return clone, err
+	}
+	if change.Model, err = j.newSettings(ctx, original); err != nil {
+		return clone, err
+	}
+	if change.Model == nil {
+		change.MovePort = [2]int{j.Baseline.Port.Or(j.Settings.Port), j.Canary.Port.Or(j.Settings.Port)}
+		if original, err = describe(ctx, j.ID, original); err != nil {
+			return clone, err
+		}
 	}
 	mode, err := original.Engine.AddressMode(ctx, j.Settings)
 	if err != nil {
 		return clone, err
 	}
 	if mode == config.ByPublished {
-		change.PublishPort = j.Settings.Port
+		change.PublishPort = j.Canary.Port.Or(j.Settings.Port)
+	}
+	if change.Role == docker.Replacement && original.Composed() {
+		if err := j.followPin(ctx, original, &change); err != nil {
+			return clone, err
+		}
 	}
 	return original.Clone(ctx, change)
+}
+
+// followPin gives a replacement the labels and the image's name that Compose would have given it.
+func (j Job) followPin(ctx context.Context, original docker.Container, change *docker.Change) error {
+	pins, err := j.Ledger.Pins(ctx, j.Service)
+	pin := composedOf(original, pins).pin
+	if err != nil || pin.Release != j.ID {
+		return err
+	}
+	change.Labels = pin.Labels
+	// A prune spares only the name that a container was made from.
+	image, err := named(ctx, original.Engine, cmp.Or(pin.Pinned, pin.Ref))
+	if image.ID == change.Image.ID {
+		change.Image = image
+	}
+	return err
 }
 
 // start ends the release if the engine has tried to run the container and could not.

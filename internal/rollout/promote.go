@@ -40,6 +40,9 @@ func (j Job) replace(ctx context.Context, old docker.Container, labels map[strin
 	if err != nil {
 		return err
 	}
+	if old, err = describe(ctx, j.ID, old); err != nil {
+		return err
+	}
 	if err := old.Retire(ctx, j.ID); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"sluice/internal/docker"
@@ -14,6 +15,9 @@ import (
 // adopt makes what the baseline runs the live version, when the service is new or someone has replaced
 // all of its containers by hand.
 func (r *Roster) adopt(ctx context.Context, p *Pool) error {
+	if err := r.markUndone(ctx, p); err != nil || len(p.Undone) > 0 {
+		return err
+	}
 	foreign := p.Foreign()
 	stillLive := slices.ContainsFunc(p.Baseline(), func(c docker.Container) bool { return c.Running() && Runs(c, p.State.Live) })
 	if p.Release != nil || len(foreign) == 0 || stillLive || len(p.Unseen) > 0 && p.State.Live.Name != "" {
@@ -26,6 +30,7 @@ func (r *Roster) adopt(ctx context.Context, p *Pool) error {
 	if err := r.ledger.Adopt(ctx, p.State, found); err != nil {
 		return err
 	}
+	_ = foreign[0].Engine.Keep(ctx, found) // before a build can take its tag; the upkeep tries again
 	if was := p.State.Live; was.Name != "" {
 		if err := r.reportDrift(ctx, p.Name, was, found); err != nil {
 			return err
@@ -45,13 +50,18 @@ func (r *Roster) reportDrift(ctx context.Context, service string, was, found rel
 		name += ", which is blocked,"
 	}
 	return r.ledger.SetDrift(ctx, service, fmt.Sprintf(
-		"%s runs %s in place of %s, and no release put it there. To go back: sluice rollback %[1]s. If Compose is run with -f, set compose.pin_file to a file that it reads",
+		"%s runs %s in place of %s, and no release put it there. To go back: sluice rollback %[1]s",
 		service, name, was.Name))
 }
 
 // versionOf describes what a container runs, when that is not the live version.
 func (r *Roster) versionOf(ctx context.Context, p Pool, c docker.Container) (v release.Version, err error) {
 	v = release.Version{Name: cmp.Or(c.Label(docker.LabelVersion), docker.Tag(c.Image())), Image: c.Image(), ImageID: c.ImageID()}
+	v.Settings, v.Port, v.Env = c.Label(docker.LabelSettings), p.State.Live.Port, maps.Clone(p.State.Live.Env)
+	maps.DeleteFunc(v.Env, func(name, value string) bool { return c.Env()[name] != value })
+	if !slices.Contains(c.Ports(), v.Port.Listens) && slices.Contains(c.Ports(), v.Port.Configured) {
+		v.Port = release.Port{}
+	}
 	if release.CheckName("version", v.Name) != nil {
 		v.Name = v.ShortID()
 	}

@@ -17,7 +17,7 @@ func (r *Roster) instances(ctx context.Context, p Pool) (instances map[string]ap
 	// Docker's health check does not get to take away the last containers that might serve.
 	lastResort := len(Fit(p.Baseline())) == 0 && !p.Committed()
 	for _, c := range slices.Concat(p.Baseline(), Fit(p.Canaries)) {
-		if c.Retired() || !c.Fit() && (!lastResort || !c.Running()) {
+		if c.Retired() || slices.Contains(p.Undone, c.ID()) || !c.Fit() && (!lastResort || !c.Running()) {
 			continue
 		}
 		if in, err := r.instance(ctx, p, c); err != nil {
@@ -76,5 +76,7 @@ func Address(ctx context.Context, p Pool, c docker.Container) (docker.Address, e
 	if err != nil {
 		return docker.Address{}, err
 	}
-	return c.Address(p.Service, mode)
+	service := p.Service
+	service.Port = p.PortOf(c)
+	return c.Address(service, mode)
 }

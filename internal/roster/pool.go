@@ -27,6 +27,8 @@ type Pool struct {
 	Canaries []docker.Container
 	// Strays are canaries that have outlived their release, as one created by a late retry can.
 	Strays []docker.Container
+	// Undone holds the IDs of those of Own that Compose has made from outdated files, and that await their restoring.
+	Undone []string
 
 	// Unseen holds the error of each host that did not answer.
 	Unseen map[string]error
@@ -67,7 +69,8 @@ func Runs(c docker.Container, v release.Version) bool {
 			return false
 		}
 	}
-	return c.ImageID() == v.ImageID
+	// Only a container that Sluice made says which settings it has.
+	return c.ImageID() == v.ImageID && (c.Role() == "" || c.Label(docker.LabelSettings) == v.Settings)
 }
 
 // Foreign lists the running baseline containers that do not run the live version.
@@ -95,4 +98,22 @@ func (p *Pool) place(c docker.Container, made release.Release) {
 // release made it, or because Compose has acted on the pin.
 func (p Pool) Promoted(c docker.Container) bool {
 	return p.Committed() && (c.Label(docker.LabelRelease) == p.Release.ID || Runs(c, p.Release.Canary) && !Runs(c, p.Release.Baseline))
+}
+
+// PortOf is the port that a container of the pool listens on.
+func (p Pool) PortOf(c docker.Container) int {
+	v := p.State.Live
+	switch {
+	case p.Release != nil && (c.Label(docker.LabelVersion) == p.Release.Canary.Name || p.Promoted(c)):
+		v = p.Release.Canary
+	case p.Release != nil:
+		v = p.Release.Baseline
+	}
+	return v.Port.Or(p.Service.Port)
+}
+
+// TakenDown reports whether only a release's canaries are left. Compose creates a container before it removes
+// the one that it recreates, so this is never a passing state of "compose up".
+func (p Pool) TakenDown() bool {
+	return p.Release != nil && !p.Committed() && p.Err() == nil && len(p.Baseline()) == 0 && p.Service.Compose.Service != ""
 }

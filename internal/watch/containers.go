@@ -16,7 +16,7 @@ type containerWatch struct {
 	Canaries, Baselines map[string]string
 	// Fault is what the canary did, which stands until an operator accepts it.
 	Fault string
-	// Lost is set if the canary went down together with its host.
+	// Lost is set if the canary went down together with its host, or the service was taken down.
 	Lost string
 }
 
@@ -24,13 +24,16 @@ type containerWatch struct {
 func (w *Watch) containerRule(ctx context.Context) (gate.Report, error) {
 	seen, p := &w.memory.Containers, w.Roster.Latest(w.Service)
 	// The roster's last look may be older than the canary, so anything amiss is confirmed with Docker.
-	if fault, _ := seen.fault(p); fault != "" || p.Release == nil || p.Release.ID != w.ID || p.Err() != nil || seen.Canaries == nil {
+	fault, _ := seen.fault(p)
+	if fault != "" || p.TakenDown() || p.Release == nil || p.Release.ID != w.ID || p.Err() != nil || seen.Canaries == nil {
 		var err error
 		if p, err = w.Roster.Sync(ctx, w.Service); p.Release == nil || p.Err() != nil {
 			return seen.report(w, p), cmp.Or(p.Err(), err)
 		}
 	}
 	switch fault, culprit := seen.fault(p); {
+	case p.TakenDown():
+		seen.Lost = takenDownReason
 	case fault == "" || seen.Fault != "":
 	case !seen.hostRestarted(p, culprit):
 		seen.Fault = fault
@@ -96,3 +99,6 @@ func incarnations(containers []docker.Container) map[string]string {
 	}
 	return running
 }
+
+// takenDownReason ends a release whose service has been taken down.
+const takenDownReason = "the service's own containers were removed, as by compose down. The version is not blocked"

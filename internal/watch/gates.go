@@ -69,7 +69,7 @@ func (w *Watch) containerGate(ctx context.Context, o *bake.Observation) {
 		o.Blind = append(o.Blind, "an answer from Docker: "+err.Error())
 	}
 	if lost := w.memory.Containers.Lost; lost != "" {
-		o.Lost = release.End(release.Failed, "%s", lost)
+		o.Lost, o.TakenDown = release.End(release.Failed, "%s", lost), lost == takenDownReason
 	}
 }
 

@@ -1,13 +1,11 @@
 //go:build interop
 
-// Package compose tests Sluice on projects that the real Compose runs, in its oldest and newest forms.
 package compose
 
 import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -20,57 +18,10 @@ import (
 	"sluice/test/harness"
 )
 
-// project is a Compose project in a stack's directory, with one Compose on the PATH of all who use it.
-type project struct {
-	*harness.Stack
-	t    *testing.T
-	tool string
-	env  []string
-}
-
-func eachCompose(t *testing.T, test func(*testing.T, *project)) {
-	for _, name := range []string{"docker-compose", "docker-compose-5"} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			tool, err := exec.LookPath(name)
-			require.NoError(t, err, "run make test-interop, which installs it")
-			p := &project{Stack: harness.Prepare(t, harness.Options{Baseline: "-"}), t: t, tool: tool}
-			bin := t.TempDir()
-			require.NoError(t, os.Symlink(tool, filepath.Join(bin, "docker-compose")))
-			p.env = []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "COMPOSE_PROJECT_NAME=" + p.Name, "PWD=" + p.Dir}
-			p.Sluiced.Env = p.env
-			p.Adopt("com.docker.compose.project=" + p.Name)
-			test(t, p)
-		})
-	}
-}
-
-func (p *project) compose(args ...string) string {
-	p.t.Helper()
-	result := harness.Run(p.t, p.Dir, p.env, append([]string{p.tool}, args...)...)
-	require.Zero(p.t, result.Code, result.Output())
-	return result.Stdout
-}
-
-func (p *project) edit(file string, change func(string) string) {
-	p.t.Helper()
-	path := filepath.Join(p.Dir, file)
-	content, _ := os.ReadFile(path) // it may be new
-	require.NoError(p.t, os.WriteFile(path, []byte(change(string(content))), 0o600))
-}
-
-func (p *project) replace(file string, pairs ...string) {
-	p.t.Helper()
-	p.edit(file, strings.NewReplacer(pairs...).Replace)
-}
-
-// replicas formats each container of the service web.
-func (p *project) replicas(format string) (all []string) {
-	p.t.Helper()
-	for _, name := range p.Containers("label=com.docker.compose.service=web") {
-		all = append(all, p.Inspect(name, format))
-	}
-	return all
+// inStacksFolder moves the project to where sluice.yaml is, as init expects.
+func (p *project) inStacksFolder() {
+	p.folder, p.env = p.Dir, append(p.env, "COMPOSE_PROJECT_NAME="+p.Name)
+	p.Sluiced.Env = p.env
 }
 
 func (p *project) awaitServing(replicas int, version string) {
@@ -110,11 +61,12 @@ networks:
 
 func TestAProjectIsAdoptedReleasedReUppedAndRolledBack(t *testing.T) {
 	eachCompose(t, func(t *testing.T, p *project) {
+		p.inStacksFolder()
 		latest := p.Name + ":latest"
 		build := func(version string, env ...string) { p.Docker("tag", p.Image(version, env...), latest) }
 		build("v1")
 		p.Image("sibling")
-		p.edit("docker-compose.yml", func(string) string { return strings.ReplaceAll(shop, "NAME", p.Name) })
+		p.write("docker-compose.yml", shop)
 		p.compose("up", "-d")
 
 		// Follow what init prints.
@@ -150,16 +102,16 @@ func TestAProjectIsAdoptedReleasedReUppedAndRolledBack(t *testing.T) {
 		underLoad(func() {
 			id := start(p.Image("v2"), "--env", "PROMPT_VERSION=v7 $5")
 			p.AwaitPhase(id, release.AwaitingApproval)
-			canary, before := p.Canaries(), p.replicas("{{.Id}}")
+			canary, before := p.Canaries(), p.inspect("web", "{{.Id}}")
 			p.compose("up", "-d", "--remove-orphans")
 			assert.Equal(t, canary, p.Canaries(), "compose up leaves the canary alone")
-			assert.Equal(t, before, p.replicas("{{.Id}}"))
+			assert.Equal(t, before, p.inspect("web", "{{.Id}}"))
 			p.Do("approve", "web")
 			p.AwaitOutcome(id, release.Promoted)
 
-			before = p.replicas("{{.Id}}")
+			before = p.inspect("web", "{{.Id}}")
 			p.compose("up", "-d")
-			assert.Equal(t, before, p.replicas("{{.Id}}"), "Compose finds the replacements up to date")
+			assert.Equal(t, before, p.inspect("web", "{{.Id}}"), "Compose finds the replacements up to date")
 		})
 		assert.Equal(t, names, p.Containers())
 
@@ -171,7 +123,7 @@ func TestAProjectIsAdoptedReleasedReUppedAndRolledBack(t *testing.T) {
 		p.replace("docker-compose.yml", "hello", "welcome", "replicas: 3", "replicas: 4")
 		p.compose("up", "-d")
 		p.awaitServing(4, "v2")
-		for _, env := range p.replicas("{{.Config.Env}}") {
+		for _, env := range p.inspect("web", "{{.Config.Env}}") {
 			assert.Contains(t, env, "PROMPT_VERSION=v7 $5")
 			assert.Contains(t, env, "GREETING=welcome")
 		}
@@ -183,14 +135,15 @@ func TestAProjectIsAdoptedReleasedReUppedAndRolledBack(t *testing.T) {
 		p.replace("docker-compose.yml", "welcome", "again", "replicas: 4", "replicas: 3")
 		p.compose("up", "-d")
 		p.awaitServing(3, "v1")
-		for _, settings := range p.replicas("{{.Config.Env}} {{range .Mounts}}{{.Name}}{{end}} networks={{len .NetworkSettings.Networks}}") {
+		for _, settings := range p.inspect("web", "{{.Config.Env}} {{range .Mounts}}{{.Name}}{{end}} networks={{len .NetworkSettings.Networks}}") {
 			assert.Regexp(t, "PROMPT_VERSION=v6.*"+p.Name+"_uploads networks=2", settings)
 		}
 		assert.Len(t, p.Containers(), len(names))
 		assert.NotContains(t, p.Do("doctor"), "drift")
 
-		// Going round the pin cannot be prevented, so it is reported.
-		p.compose("-f", "docker-compose.yml", "up", "-d")
+		// A blocked version that the owner brings up is served, and reported.
+		p.Docker("tag", p.Name+":v3", latest)
+		p.compose("up", "-d")
 		harness.Eventually(t, func() error {
 			findings := p.Sluice("doctor").Output()
 			return harness.Unless(strings.Contains(findings, "which is blocked"), "%s", findings)
@@ -206,8 +159,8 @@ func TestTheShippedStackRunsARelease(t *testing.T) {
 	require.Zero(t, built.Code, built.Output())
 
 	eachCompose(t, func(t *testing.T, p *project) {
+		p.inStacksFolder()
 		require.NoError(t, os.CopyFS(p.Dir, os.DirFS(filepath.Join(root, "compose"))))
-		require.NoError(t, os.RemoveAll(filepath.Join(p.Dir, "compose.override.yaml"))) // left by someone who tried the stack
 		assert.Contains(t, p.compose("--profile", "monitoring", "config"), "grafana")
 		assert.Contains(t, p.compose("--env-file", "cluster.env", "--profile", "cluster", "config"), "temporal:7233")
 
@@ -220,8 +173,9 @@ func TestTheShippedStackRunsARelease(t *testing.T) {
 		})
 		load := p.Load(100)
 		output := p.compose("exec", "-T", "sluiced", "sluice", "release", "web", fmt.Sprintf("%s-sluice-sample:v2", images.Name))
-		assert.Regexp(t, "(?s)pinned v2 in .*compose.override.yaml.*promoted", output)
+		assert.Regexp(t, "(?s)still names .*sample:v1.*promoted", output)
 		load.StopWhole()
+		p.upChangesNothing()
 		assert.Equal(t, "v2", p.Get("/").Header.Get("X-App-Version"))
 	})
 }

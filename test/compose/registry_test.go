@@ -31,7 +31,7 @@ func TestPullsFromAPrivateRegistry(t *testing.T) {
 	hash, err := bcrypt.GenerateFromPassword([]byte("right"), bcrypt.MinCost)
 	require.NoError(t, err)
 	write("htpasswd", "shop:"+string(hash))
-	write("registry.yml", fmt.Sprintf("version: 0.1\nstorage: {filesystem: {rootdirectory: %s/store}}\nhttp: {addr: %q}\nauth: {htpasswd: {realm: test, path: %[1]s/htpasswd}}\n", dir, host))
+	write("registry.yml", fmt.Sprintf("version: 0.1\nlog: {level: error}\nstorage: {filesystem: {rootdirectory: %s/store}}\nhttp: {addr: %q}\nauth: {htpasswd: {realm: test, path: %[1]s/htpasswd}}\n", dir, host))
 	write("builder/config.json", login("right"))
 	write("bin/docker-credential-test", "#!/bin/sh\necho '{\"Username\": \"shop\", \"Secret\": \"right\"}'\n")
 	harness.NewProcess(t, "http://"+host+"/", "docker-registry", "serve", filepath.Join(dir, "registry.yml")).Start()
@@ -41,17 +41,8 @@ func TestPullsFromAPrivateRegistry(t *testing.T) {
 	s.Sluiced.Env = []string{"DOCKER_CONFIG=" + dir, "PATH=" + dir + "/bin:" + os.Getenv("PATH")}
 	s.Up()
 	load := s.Load(100)
-	// publish leaves the content only in the registry, and the host's tag as it was.
-	publish := func(version, tag string, env ...string) (id string) {
-		local, ref := s.Image(version, env...), repository+":"+tag
-		id, old := s.Inspect(local, "{{.Id}}"), s.Docker("images", "--quiet", ref)
-		s.Docker("tag", local, ref)
-		s.Docker("--config", filepath.Join(dir, "builder"), "push", ref)
-		s.Docker("rmi", local, ref)
-		if old != "" {
-			s.Docker("tag", old, ref)
-		}
-		return id
+	publish := func(version, tag string, env ...string) string {
+		return publish(s.Sandbox, []string{"--config", filepath.Join(dir, "builder")}, repository+":"+tag, version, env...)
 	}
 	present := func(id string) bool { return strings.Contains(s.Docker("images", "--quiet", "--no-trunc"), id) }
 
@@ -91,7 +82,7 @@ func TestPullsFromAPrivateRegistry(t *testing.T) {
 			require.NoError(t, os.WriteFile(blob, make([]byte, info.Size()), 0o600))
 		}
 	}
-	assert.Regexp(t, "cannot pull.*verification failed", s.AwaitOutcome(s.Start(broken), release.Refused).Reason)
+	assert.Regexp(t, "cannot pull.*(verification failed|unexpected commit digest)", s.AwaitOutcome(s.Start(broken), release.Refused).Reason)
 	assert.False(t, present(layer))
 	load.StopWhole()
 }

@@ -47,7 +47,7 @@ func TestClonesKeepTheOwnersSettingsButNotTheOldImagesDefaults(t *testing.T) {
 	faithful(canary, "off")
 	assert.NotRegexp(t, "web|inner", s.Inspect(canary, aliases), "siblings must not bypass the weight")
 	assert.Empty(t, s.Docker("port", canary))
-	assert.NotEqual(t, volume, s.Inspect(canary, cache))
+	assert.Equal(t, volume, s.Inspect(canary, cache), "share_mounts covers an image's VOLUME too")
 
 	s.Docker("tag", s.Image("other"), s.Name+":v2") // moving the tag changes nothing
 	s.Do("promote", "app")
