@@ -28,7 +28,7 @@ services:
       - data:/var/lib/sluice
       - alerts:/run/alerts
       - /var/run/docker.sock:/var/run/docker.sock
-      # At its own path, because that is how Compose's labels name the file in which versions are pinned.
+      # At its own path, because that is how Compose's labels name the project's files.
       - ${PWD}:${PWD}
 
   web:
