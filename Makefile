@@ -63,7 +63,8 @@ test: programs
 
 # The race detector needs a C compiler.
 test-race:
-	CGO_ENABLED=1 $(GOTEST) -race ./internal/gateway/... ./internal/proxy/... ./internal/routing/...
+	CGO_ENABLED=1 $(GOTEST) -race ./internal/gateway/... ./internal/proxy/... ./internal/routing/... \
+		./activities ./workflows $(addprefix ./internal/,bake fleet ledger outbox preflight rollout roster server upkeep watch)
 
 test-interop: programs $(TOOLS)/temporal $(TOOLS)/docker-compose-5
 	test/packages prometheus prometheus-alertmanager chromium pebble docker-registry docker-compose postgresql mmdebstrap

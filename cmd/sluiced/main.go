@@ -50,7 +50,7 @@ func command() *cobra.Command {
 		Long: `Run canary releases on Docker.
 
 It may be stopped at any time: traffic does not pass through it, and releases resume when it is
-back. SIGHUP reloads the tokens; other settings take a restart.`,
+back. SIGHUP reloads the configuration file.`,
 		Version: buildinfo.Version, Args: cobra.NoArgs, SilenceUsage: true, SilenceErrors: true,
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), s) },
 	}

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"sluice/internal/config"
 	"sluice/internal/github"
@@ -12,7 +14,7 @@ import (
 	"sluice/internal/outbox"
 )
 
-// openSinks sets up GitHub and the notifiers, and has the ledger queue its events for them.
+// openSinks sets up GitHub and the notifiers. It sends nothing.
 func openSinks(cfg *config.Config, l *ledger.Ledger) (sinks map[string]outbox.Sink, err error) {
 	sinks = map[string]outbox.Sink{}
 	if cfg.Reporting.GitHub.Enabled() {
@@ -26,6 +28,17 @@ func openSinks(cfg *config.Config, l *ledger.Ledger) (sinks map[string]outbox.Si
 			return nil, fmt.Errorf("%s: %w", key, err)
 		}
 	}
-	l.Sinks = slices.Sorted(maps.Keys(sinks))
 	return sinks, nil
+}
+
+// report has the ledger queue its events for some sinks, and delivers them until stop is called.
+func report(ctx context.Context, l *ledger.Ledger, sinks map[string]outbox.Sink) (stop func()) {
+	l.SetSinks(slices.Sorted(maps.Keys(sinks))...)
+	ctx, cancel := context.WithCancel(ctx)
+	var delivering sync.WaitGroup
+	delivering.Go(func() { outbox.Run(ctx, l, sinks) })
+	return func() {
+		cancel()
+		delivering.Wait()
+	}
 }

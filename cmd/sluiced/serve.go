@@ -7,22 +7,23 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 	"time"
-
-	"github.com/google/renameio/v2"
 
 	"sluice/activities"
 	"sluice/internal/auth"
 	"sluice/internal/config"
 	"sluice/internal/fleet"
-	"sluice/internal/outbox"
 	"sluice/internal/preflight"
 	"sluice/internal/promql"
 	"sluice/internal/roster"
 	"sluice/internal/server"
 	"sluice/internal/temporal"
 	"sluice/internal/temporal/embedded"
+	"sluice/internal/upkeep"
 )
 
 func serve(ctx context.Context, s *settings) error {
@@ -30,6 +31,10 @@ func serve(ctx context.Context, s *settings) error {
 	if err != nil {
 		return err
 	}
+	// Until it is caught, SIGHUP ends the process.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	reloads := &reloader{settings: s, listen: cfg.API.Listen}
 	listener, err := listen(ctx, cfg)
 	if err != nil {
 		return err
@@ -53,7 +58,9 @@ func serve(ctx context.Context, s *settings) error {
 	if err != nil {
 		return err
 	}
-	options := server.Options{Config: cfg, Tokens: tokens, Ledger: a.Ledger, Fleet: a.Fleet}
+	reloads.Systems, reloads.tokens, reloads.stopReporting = a.Systems, tokens, report(ctx, a.Ledger, sinks)
+	defer func() { reloads.stopReporting() }()
+	options := server.Options{Config: a.Roster.Config, Forget: a.Forget, Tokens: tokens, Ledger: a.Ledger, Fleet: a.Fleet}
 
 	clientOptions, external, err := temporal.External(cfg.Temporal)
 	if err != nil {
@@ -90,9 +97,14 @@ func serve(ctx context.Context, s *settings) error {
 	defer stop()
 	background.Go(func() { a.Roster.Keep(ctx) })
 	background.Go(func() { a.KeepPins(ctx) })
-	background.Go(func() { reconcile(ctx, a) })
-	background.Go(func() { outbox.Run(ctx, a.Ledger, sinks) })
-	background.Go(func() { reloadTokens(ctx, s, tokens) })
+	background.Go(func() { upkeep.Reconcile(ctx, a.Ledger, a.Temporal) })
+	background.Go(func() { upkeep.Expire(ctx, a.Ledger, a.Roster.Config) })
+	background.Go(func() { reloads.run(ctx, hangups) })
+	withdraw, err := cfg.LeaveContact(s.path)
+	defer withdraw()
+	if err != nil {
+		return err
+	}
 	return serveAPI(ctx, cfg, listener, server.New(options))
 }
 
@@ -114,7 +126,7 @@ func connect(ctx context.Context, cfg *config.Config) (a *activities.Activities,
 	if a.Ledger, err = openLedger(ctx, cfg); err != nil {
 		return nil, err
 	}
-	a.Roster, err = roster.New(cfg, a.Ledger, a.Fleet)
+	a.Roster, err = roster.New(ctx, cfg, a.Ledger, a.Fleet)
 	return a, err
 }
 
@@ -136,9 +148,6 @@ func listen(ctx context.Context, cfg *config.Config) (net.Listener, error) {
 }
 
 func serveAPI(ctx context.Context, cfg *config.Config, listener net.Listener, handler http.Handler) error {
-	if err := renameio.WriteFile(cfg.URLFile(), []byte(config.LocalURL(cfg.API.Listen, cfg.API.TLS)+"\n"), 0o600); err != nil {
-		return err
-	}
 	api := &http.Server{
 		Handler: handler, BaseContext: func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,

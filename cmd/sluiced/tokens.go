@@ -1,12 +1,7 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"sluice/internal/auth"
 	"sluice/internal/config"
@@ -25,25 +20,4 @@ func loadTokens(store *auth.Store, cfg *config.Config) error {
 		}
 	}
 	return store.Replace(append([]auth.Token{root}, cfg.Tokens...))
-}
-
-func reloadTokens(ctx context.Context, s *settings, store *auth.Store) {
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-hangups:
-		}
-		cfg, err := s.load()
-		if err == nil {
-			err = loadTokens(store, cfg)
-		}
-		if err != nil {
-			slog.Error("the tokens were not reloaded", "error", err)
-		} else {
-			slog.Info("reloaded the tokens")
-		}
-	}
 }

@@ -63,7 +63,3 @@ func startWorker(ctx context.Context, a *activities.Activities, identity string)
 	w.RegisterActivityWithOptions(a, activity.RegisterOptions{SkipInvalidStructFunctions: true})
 	return w, w.Start()
 }
-
-func reconcile(ctx context.Context, a *activities.Activities) {
-	upkeep.Reconcile(ctx, a.Ledger, a.Temporal)
-}

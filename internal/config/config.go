@@ -10,10 +10,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"sluice/internal/auth"
 	"sluice/internal/release"
 	"sluice/internal/secret"
+	"sluice/internal/timespan"
 )
 
 // Config is the whole file.
@@ -45,8 +47,12 @@ type API struct {
 // Ledger chooses the database.
 type Ledger struct {
 	// Postgres holds a connection URL. Without it the ledger is a SQLite file in the data directory.
-	Postgres secret.Ref `koanf:"postgres"`
+	Postgres  secret.Ref        `koanf:"postgres"`
+	Retention timespan.Duration `koanf:"retention"`
 }
+
+// RetentionTime is how long the samples, logs and timeline of a release are kept after it ends.
+func (l Ledger) RetentionTime() time.Duration { return l.Retention.Or(90 * 24 * time.Hour) }
 
 // Default is the configuration before any file, variable or flag.
 func Default() Config {

@@ -116,7 +116,7 @@ func (f yamlFile) Read() (map[string]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	tree, err := parseSections(content, f.sections)
+	tree, err := parse(content, f.sections)
 	if err != nil {
 		return nil, err
 	}

@@ -122,12 +122,17 @@ func TestVariablesOverrideTheFile(t *testing.T) {
 func TestTheCLIFindsSluicedDespiteAMistakeInAService(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("SLUICE_CONFIG", filepath.Join(dir, "sluice.yaml"))
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "sluiced.url"), []byte("https://127.0.0.1:9"), 0o600))
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	running := config.Config{DataDir: dir, API: config.API{Listen: ":9", TLS: config.ServerTLS{CertFile: filepath.Join(dir, "api.pem")}}}
+	withdraw, err := running.LeaveContact(filepath.Join(dir, "sluice.yaml"))
+	require.NoError(t, err)
+	defer withdraw()
 	const rest = "x-base: &base {data_dir: .}\n<<: *base\napi: {tls: {cert_file: api.pem}}\n"
 	for content, cause := range map[string]string{
-		rest + "services: {shop: {prot: 80}}":                                                   "prot",
-		"services:\n  shop:\n\tport: 80\n\n# a comment\n    hosts: [unclosed\n" + rest:          "yaml: line",
-		"\ufeffservices:\r\n  shop: {hosts: *}\r\n\r\n  web: \"\r\n" + rest:                     "yaml: line",
+		rest + "services: {shop: {prot: 80}}":                                          "prot",
+		"services:\n  shop:\n\tport: 80\n\n# a comment\n    hosts: [unclosed\n" + rest: "yaml: line",
+		"\ufeffservices:\r\n  shop: {hosts: *}\r\n\r\n  web: \"\r\n" + rest:            "yaml: line",
+		"data_dir: [.": "yaml: line",
 		"services:\n  shop: {prot: &file api.pem}\ndata_dir: .\napi: {tls: {cert_file: *file}}": "prot",
 	} {
 		_, err := load(t, dir, content)

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -71,22 +70,4 @@ func (c *Config) GatewayEndpoints() []Endpoint {
 		endpoints[i].Token = cmp.Or(endpoints[i].Token, c.GatewayToken())
 	}
 	return endpoints
-}
-
-// Local finds the sluiced that runs on this host: its address, token and certificate.
-func Local() (Endpoint, error) {
-	path := DefaultFile()
-	if !exists(path) {
-		path = ""
-	}
-	// A half-made edit to a service must not keep an operator from aborting.
-	cfg, err := load(path, "data_dir", "api")
-	if err != nil {
-		return Endpoint{}, under(path, brief(err))
-	}
-	url, err := secret.Ref{File: cfg.URLFile()}.Read()
-	if err != nil {
-		return Endpoint{}, fmt.Errorf("found no sluiced on this host (%w). Start it, or set SLUICE_URL and SLUICE_TOKEN", err)
-	}
-	return Endpoint{URL: url, Token: cfg.AdminToken(), TLS: ClientTLS{CAFile: cfg.API.TLS.CertFile}}, nil
 }

@@ -11,31 +11,6 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// parseSections reads the named top-level keys or, with none named, all. The services are most of a file's
-// length and of its edits, so a partial read skips them, unless the rest refers to an anchor among them.
-func parseSections(content []byte, sections []string) (map[string]any, error) {
-	if sections != nil {
-		if tree, err := parse(withoutServices(content), sections); err == nil {
-			return tree, nil
-		}
-	}
-	return parse(content, sections)
-}
-
-// withoutServices drops the line that opens the services, and the indented ones that follow it.
-func withoutServices(content []byte) (rest []byte) {
-	inside := false
-	for line := range bytes.Lines(content) {
-		if !bytes.ContainsAny(line[:1], " \t#\r\n") {
-			inside = bytes.HasPrefix(bytes.TrimPrefix(line, []byte("\ufeff")), []byte("services:"))
-		}
-		if !inside {
-			rest = append(rest, line...)
-		}
-	}
-	return rest
-}
-
 // parse reads one YAML document, with every scalar left as text. If sections are named, it reads only those.
 func parse(content []byte, sections []string) (map[string]any, error) {
 	number := 0

@@ -152,20 +152,13 @@ func (c *Config) checkService(s Service) error {
 
 // checkOwnership refuses two services with the same baseline, whose releases would undo each other.
 func (c *Config) checkOwnership() error {
-	owners := map[string]string{}
+	owners := map[hosted]string{}
 	for _, name := range slices.Sorted(maps.Keys(c.Services)) {
-		s := c.Services[name]
-		baselines := s.Containers
-		if s.Compose.Service != "" {
-			baselines = []string{s.Compose.Project + "/" + s.Compose.Service}
-		}
-		for _, host := range c.HostsOf(s) {
-			for _, baseline := range baselines {
-				if other, taken := owners[host+" "+baseline]; taken {
-					return fmt.Errorf("services.%s: %s is already the baseline of service %s", name, baseline, other)
-				}
-				owners[host+" "+baseline] = name
+		for _, baseline := range c.baselinesOf(c.Services[name]) {
+			if other, taken := owners[baseline]; taken {
+				return fmt.Errorf("services.%s: %s is already the baseline of service %s", name, baseline.name, other)
 			}
+			owners[baseline] = name
 		}
 	}
 	return nil

@@ -36,6 +36,7 @@ func (g *Gateway) Admin() http.Handler {
 		}
 		return g.getService(r)
 	}))
+	route(a, "POST", service+"/rename", write, withBody(g.postRename))
 	route(a, "DELETE", service, write, func(r request) (done, error) { return done{}, g.deleteService(r.service) })
 
 	route(a, "PUT", instance, write, withBody(func(r request, in api.Instance) (done, error) {

@@ -62,8 +62,13 @@ func (g *Gateway) apply(edit func(*change) error) error {
 	if err := g.store.write(records); err != nil {
 		return &api.Error{Status: http.StatusServiceUnavailable, Message: fmt.Sprintf("cannot write %s: %v", g.store.path, err)}
 	}
-	for _, d := range c.drafts {
-		g.install(d)
+	// Deletions go last, so that an address which passes to another service is never without one.
+	for _, deleted := range []bool{false, true} {
+		for _, d := range c.drafts {
+			if d.deleted == deleted {
+				g.install(d)
+			}
+		}
 	}
 	return nil
 }

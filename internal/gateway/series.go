@@ -126,8 +126,12 @@ func (s *service) liveArms() map[armKey]*armSeries {
 	return maps.Clone(s.arms)
 }
 
-// rateWindow is how many once-a-second samples a service's recent traffic covers.
-const rateWindow = 60
+// A service's recent traffic covers a minute of once-a-second samples. It covers up to ten, if a shorter time
+// holds too few requests to tell their rate.
+const (
+	rateWindow, longestRateWindow = 60, 600
+	enoughForRate                 = 20
+)
 
 // serviceTraffic counts what clients got, whatever attempts that took.
 type serviceTraffic struct {
@@ -156,21 +160,32 @@ func (t *serviceTraffic) sample(now time.Time) {
 	next := trafficSample{now, t.requests.Load(), t.failures.Load()}
 	if next.requests == 0 {
 		t.samples = t.samples[:0] // the time before the first request says nothing about the rate
-	} else if len(t.samples) == rateWindow {
+	} else if len(t.samples) == longestRateWindow {
 		t.samples = slices.Delete(t.samples, 0, 1)
 	}
 	t.samples = append(t.samples, next)
 }
 
-func (t *serviceTraffic) recent() (rate, errorRate float64) {
+func (t *serviceTraffic) recent(now time.Time) (rate, errorRate float64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	oldest := t.samples[0]
-	requests := float64(t.requests.Load() - oldest.requests)
+	total, first := t.requests.Load(), max(0, len(t.samples)-rateWindow)
+	for first > 0 && total-t.samples[first].requests < enoughForRate {
+		first--
+	}
+	oldest := t.samples[first]
+	requests, seconds := float64(total-oldest.requests), max(now.Sub(oldest.at).Seconds(), 1)
 	if requests == 0 {
 		return 0, 0
 	}
-	return requests / max(time.Since(oldest.at).Seconds(), 1), min(1, float64(t.failures.Load()-oldest.failures)/requests)
+	errorRate = min(1, float64(t.failures.Load()-oldest.failures)/requests)
+	switch {
+	case total == 1: // one request has no rate of its own
+		return 1 / max(seconds, rateWindow), errorRate
+	case oldest.requests == 0: // the time begins with the first request, so only the gaps after it count
+		return (requests - 1) / seconds, errorRate
+	}
+	return requests / seconds, errorRate
 }
 
 // sampleLoop does the gateway's once-a-second chores.

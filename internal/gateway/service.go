@@ -102,7 +102,7 @@ func (s *service) status() api.ServiceStatus {
 		Service: v.spec, Name: s.name, Epoch: v.epoch, Instances: []api.InstanceStatus{},
 		Region: settings.Region, Neighbours: settings.Neighbours,
 	}
-	status.Rate, status.ErrorRate = s.traffic.recent()
+	status.Rate, status.ErrorRate = s.traffic.recent(time.Now())
 	for _, t := range v.targets {
 		in := t.status
 		in.InFlight, in.Requests = t.instance.inFlight.Load(), t.instance.series.requests.Load()

@@ -46,7 +46,7 @@ func newWorld(t *testing.T) world {
 	l, err := ledger.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "ledger.db"))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = l.Close() })
-	l.Sinks = []string{github.Sink}
+	l.SetSinks(github.Sink)
 	stub := githubstub.New(t)
 	service := config.Service{Reporting: config.ServiceReporting{GitHub: config.Deployment{
 		Repository: githubstub.Repository, Environment: "staging", EnvironmentURL: "https://shop.example.com",

@@ -53,7 +53,7 @@ func (l *Ledger) addEvent(ctx context.Context, c change, id, once string, e rele
 	if err != nil || !added {
 		return err
 	}
-	for _, sink := range l.Sinks {
+	for _, sink := range l.Sinks() {
 		if _, err := exec(ctx, c, `INSERT INTO outbox (sink, service, turn, release_id, seq) VALUES ($1, $2, $3, $4, $5)`,
 			sink, c.service, c.turn, id, seq); err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -26,9 +27,7 @@ var ErrNotFound = errors.New("not found")
 
 // Ledger is safe for use by many goroutines and, on PostgreSQL, by many processes.
 type Ledger struct {
-	// Sinks get a delivery in the outbox for each event. Set it before the first write.
-	Sinks []string
-
+	sinks         atomic.Pointer[[]string]
 	reads, writes *sql.DB
 }
 
@@ -87,6 +86,17 @@ func (l *Ledger) migrate(ctx context.Context, name string, dialect goose.Dialect
 	}
 	_, err = provider.Up(ctx)
 	return l, err
+}
+
+// SetSinks names the sinks that get a delivery in the outbox for each event from now on.
+func (l *Ledger) SetSinks(names ...string) { l.sinks.Store(&names) }
+
+// Sinks returns what SetSinks was last given.
+func (l *Ledger) Sinks() []string {
+	if names := l.sinks.Load(); names != nil {
+		return *names
+	}
+	return nil
 }
 
 // Close ends the connections.

@@ -185,7 +185,7 @@ func testVersions(t *testing.T, open func() *ledger.Ledger) {
 
 func testOutbox(t *testing.T, open func() *ledger.Ledger) {
 	l, other, ctx := open(), open(), t.Context()
-	l.Sinks = []string{"github"}
+	l.SetSinks("github")
 	require.NoError(t, l.End(ctx, start(t, l, "run", release.Request{}), release.Refused, "", ""))
 	first, err := l.Claim(ctx, "github", time.Hour)
 	require.NoError(t, err)

@@ -22,6 +22,8 @@ type Service struct {
 	Past []release.Version
 	// Drift says how the containers differ from what Sluice left, if they do.
 	Drift string
+	// Former holds the names that the service has had.
+	Former []string
 }
 
 // Previous returns the newest earlier version that is not blocked, which is what a rollback brings back.
@@ -34,10 +36,10 @@ func (s Service) Previous(blocks []release.Block) (release.Version, bool) {
 	return release.Version{}, false
 }
 
-const selectServices = `SELECT name, epoch, holder, live, past, drift FROM services `
+const selectServices = `SELECT name, epoch, holder, live, past, drift, former FROM services `
 
 func serviceColumns(s *Service) []any {
-	return []any{&s.Name, &s.Epoch, &s.Holder, asJSON(&s.Live), asJSON(&s.Past), &s.Drift}
+	return []any{&s.Name, &s.Epoch, &s.Holder, asJSON(&s.Live), asJSON(&s.Past), &s.Drift, asJSON(&s.Former)}
 }
 
 // Service reads one service. One that the ledger has not met has only its name.

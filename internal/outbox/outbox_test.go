@@ -27,7 +27,7 @@ func TestReplicasKeepEachServiceInOrderPastOneThatIsStuck(t *testing.T) {
 	l, err := ledger.OpenSQLite(ctx, filepath.Join(t.TempDir(), "ledger.db"))
 	require.NoError(t, err)
 	defer l.Close()
-	l.Sinks = []string{"flaky", "down"}
+	l.SetSinks("flaky", "down")
 	for _, service := range []string{"stuck", "a", "b"} {
 		r, err := l.Open(ctx, service, service, release.Request{Service: service})
 		require.NoError(t, err)

@@ -28,12 +28,14 @@ func (k *Checker) Doctor(ctx context.Context) []release.Finding {
 	} else {
 		c.pass("temporal", "Temporal answers")
 	}
-	for _, sink := range k.Ledger.Sinks {
+	for _, sink := range k.Ledger.Sinks() {
 		if waiting, _ := k.Ledger.Backlog(ctx, sink); waiting > 0 { // the ledger's failure is reported above
 			c.warn("reporting", "%d updates are waiting for %s. If that lasts, the log of sluiced has the cause", waiting, sink)
 		}
 	}
 	k.checkForwarding(ctx, &c)
+	k.checkState(ctx, &c)
+	k.checkUnlisted(&c)
 	names := slices.Sorted(maps.Keys(k.Roster.Config().Services))
 	if len(names) == 0 {
 		c.warn("services", "sluice.yaml lists no services. To find them: sluiced init")

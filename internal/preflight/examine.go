@@ -190,7 +190,7 @@ func (e *examination) checkEvidence() {
 		rate += g.Rate
 	}
 	if shortfall := e.plan.Shortfall(rate); shortfall != "" && len(e.plan.Hooks.Load) == 0 {
-		e.warn("traffic", "%s", shortfall)
+		e.warn("traffic", "%s, or %s", shortfall, e.lowTrafficAdvice())
 	}
 	if e.plan.Name != "" && e.plan.Required() == 0 && len(e.plan.Hooks.Smoke) == 0 {
 		e.warn("hooks", "plan %s can pass without traffic, and only the health check tests the canary first. Add a smoke hook to the service", e.plan.Name)

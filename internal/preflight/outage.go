@@ -24,6 +24,9 @@ func (e *examination) checkOutage() bool {
 }
 
 func (e *examination) whyDown() string {
+	if !slices.ContainsFunc(e.pool.Baseline(), docker.Container.Running) { // which a gateway may not have noticed yet
+		return "none of its containers is running"
+	}
 	serves := func(in api.InstanceStatus) bool { return in.Health == api.Healthy || in.Health == api.Degraded }
 	for _, g := range e.gateways {
 		if len(g.Instances) == 0 {

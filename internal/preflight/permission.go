@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"fmt"
 	"slices"
 
 	"sluice/internal/config"
@@ -53,4 +54,16 @@ func (e *examination) allowed(ref string) bool {
 		return true
 	}
 	return false
+}
+
+// lowTrafficAdvice is a way to release without enough requests that checkPermission would not refuse.
+func (e *examination) lowTrafficAdvice() string {
+	s := e.pool.Service
+	if s.Risk == config.HighRisk {
+		return "set min_requests: 0 in its plan, which leaves the decision to the approval"
+	}
+	if _, err := e.Roster.Config().PlanFor(s, release.LowTrafficPlan); err == nil {
+		return "release with --plan " + release.LowTrafficPlan
+	}
+	return fmt.Sprintf("set plan: %s under services.%s in sluice.yaml and send sluiced SIGHUP", release.LowTrafficPlan, e.pool.Name)
 }

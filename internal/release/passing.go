@@ -29,24 +29,30 @@ func (p Progress) Passed() bool { return p.Baked >= p.Bake && len(p.Needs) == 0 
 // Shortfall says that a rate of requests a second cannot give some step its requests within its bake
 // time, and what would fit. It returns "" if every step fits.
 func (p Plan) Shortfall(rate float64) string {
+	needed := float64(p.Required())
 	for _, step := range p.Steps {
-		needed, bake := float64(p.Required()), step.Bake.Std().Seconds()
-		if rate*step.Percent/100*bake >= needed {
+		if rate*step.Percent/100*step.Bake.Std().Seconds() >= needed {
 			continue
 		}
 		if rate == 0 {
-			return fmt.Sprintf("the gateway has seen no recent traffic, and each step needs %d good responses. Send traffic through it, or use the plan low-traffic", p.Required())
+			return fmt.Sprintf("the gateway has seen no recent traffic, and each step needs %d good responses. Send traffic through it", p.Required())
 		}
-		at := func(percent float64) string {
-			seconds := min(needed/(rate*percent/100), 1e9)
-			if seconds > 120 {
-				seconds = 60 * math.Ceil(seconds/60)
-			}
-			return plain.Span(time.Duration(math.Ceil(seconds)) * time.Second)
+		takes, limit := timeFor(needed, rate*step.Percent/100), step.Bake.Std()+p.MaxWait.Or(DefaultMaxWait)
+		outlook := "so it will run past its bake of " + step.Bake.String()
+		if takes > limit {
+			outlook = "but gives up after " + plain.Span(limit)
 		}
-		advice := fmt.Sprintf("A step of 50%% for %s would fit, or use the plan low-traffic", at(50))
-		return fmt.Sprintf("at %s requests a second, the %s step needs about %s to see %d good responses, and bakes for %s. %s",
-			plain.Number(rate), plain.Percent(step.Percent), at(step.Percent), p.Required(), step.Bake, advice)
+		return fmt.Sprintf("at %s requests a second, the %s step needs about %s to see %d good responses, %s. Give the service a plan with 50%% for %s",
+			plain.Number(rate), plain.Percent(step.Percent), plain.Span(takes), p.Required(), outlook, plain.Span(timeFor(needed, rate/2)))
 	}
 	return ""
+}
+
+// timeFor is how long some requests take to come at a rate, rounded up.
+func timeFor(requests, rate float64) time.Duration {
+	seconds := min(requests/rate, 1e9)
+	if seconds > 120 {
+		seconds = 60 * math.Ceil(seconds/60)
+	}
+	return time.Duration(math.Ceil(seconds)) * time.Second
 }

@@ -82,6 +82,9 @@ func (p Plan) BakeTime() (total time.Duration) {
 // DefaultPlan names the plan of a service that chooses none.
 const DefaultPlan = "default"
 
+// LowTrafficPlan names the plan that asks for an approval in place of a number of requests.
+const LowTrafficPlan = "low-traffic"
+
 // BuiltinPlans returns the plans that need no configuration.
 func BuiltinPlans() map[string]Plan {
 	const minute = timespan.Duration(time.Minute)
@@ -90,8 +93,8 @@ func BuiltinPlans() map[string]Plan {
 		"progressive": {Steps: []Step{
 			{Percent: 5, Bake: 5 * minute}, {Percent: 25, Bake: 5 * minute}, {Percent: 50, Bake: 5 * minute},
 		}},
-		"low-traffic": {Steps: []Step{{Percent: 50, Bake: 15 * minute, Approval: true}}, MinRequests: new(int64(0))},
-		"blue-green":  {MinRequests: new(int64(0)), Hold: new(15 * minute)},
+		LowTrafficPlan: {Steps: []Step{{Percent: 50, Bake: 15 * minute, Approval: true}}, MinRequests: new(int64(0))},
+		"blue-green":   {MinRequests: new(int64(0)), Hold: new(15 * minute)},
 	}
 }
 

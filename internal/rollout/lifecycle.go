@@ -144,7 +144,7 @@ func (j Job) stop(ctx context.Context, containers []docker.Container) error {
 	group := &errgroup.Group{}
 	for _, c := range containers {
 		group.Go(func() error {
-			if err := j.Fleet.Drain(ctx, j.Service, c.InstanceID(), j.Settings.DrainTime()); err != nil {
+			if err := j.drain(ctx, c); err != nil {
 				return err
 			}
 			return c.Stop(ctx)

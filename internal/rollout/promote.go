@@ -24,7 +24,7 @@ func (j Job) ReplaceContainer(ctx context.Context, labels ComposeLabels) (more b
 	}
 	old := waiting[max(0, slices.IndexFunc(waiting, docker.Container.Retired))]
 	if !old.Retired() {
-		if err := j.Fleet.Drain(ctx, j.Service, old.InstanceID(), j.Settings.DrainTime()); err != nil {
+		if err := j.drain(ctx, old); err != nil {
 			return false, err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"sluice/internal/config"
 	"sluice/internal/docker"
 )
 
@@ -25,19 +26,31 @@ const (
 // until ctx ends.
 func (r *Roster) Keep(ctx context.Context) {
 	var wg sync.WaitGroup
-	slots := make(chan struct{}, syncers)
-	for name := range r.services {
-		wg.Go(func() { r.keepService(ctx, name, slots) })
-	}
+	defer wg.Wait()
 	for _, engine := range r.engines {
 		wg.Go(func() { r.follow(ctx, engine) })
 	}
-	wg.Wait()
+	wg.Go(func() { r.fleet.Follow(ctx, r.wake, r.wakeAll) })
+	slots := make(chan struct{}, syncers)
+	for kept := map[string]*entry{}; ; {
+		entries := r.entries()
+		for name, e := range entries {
+			if kept[name] != e {
+				wg.Go(func() { r.keepService(ctx, name, e, slots) })
+			}
+		}
+		kept = entries
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.reloaded:
+		}
+	}
 }
 
-func (r *Roster) keepService(ctx context.Context, name string, slots chan struct{}) {
-	period := max(relistEvery, relistRate*time.Duration(len(r.services)))
-	for lastFailure := ""; ; {
+func (r *Roster) keepService(ctx context.Context, name string, e *entry, slots chan struct{}) {
+	for lastFailure := ""; r.entry(name) == e; {
+		period := max(relistEvery, relistRate*time.Duration(len(r.Config().Services)))
 		slots <- struct{}{}
 		p, err := r.Sync(ctx, name)
 		<-slots
@@ -57,7 +70,7 @@ func (r *Roster) keepService(ctx context.Context, name string, slots chan struct
 		select {
 		case <-ctx.Done():
 			return
-		case <-r.services[name].wake:
+		case <-e.wake:
 		case <-time.After(wait):
 		}
 	}
@@ -66,10 +79,9 @@ func (r *Roster) keepService(ctx context.Context, name string, slots chan struct
 func (r *Roster) follow(ctx context.Context, engine *docker.Engine) {
 	for {
 		_ = engine.Follow(ctx, func(event docker.Event) { // the syncs that follow report an engine that is down
-			for name, s := range r.config.Services {
-				composed := s.Compose.Service != "" && event.Labels[docker.ComposeService] == s.Compose.Service && event.Labels[docker.ComposeProject] == s.Compose.Project
-				if composed || event.Labels[docker.LabelService] == name || slices.Contains(s.Containers, event.Name) {
-					r.wake(name)
+			for name, e := range r.entries() {
+				if s, err := r.known(name); err == nil && concerns(event, name, s) {
+					nudge(e.wake)
 				}
 			}
 		})
@@ -78,15 +90,24 @@ func (r *Roster) follow(ctx context.Context, engine *docker.Engine) {
 			return
 		case <-time.After(retryAfter):
 		}
-		for name := range r.services { // events were missed
-			r.wake(name)
-		}
+		r.wakeAll() // events were missed
 	}
 }
 
 func (r *Roster) wake(name string) {
-	select {
-	case r.services[name].wake <- struct{}{}:
-	default:
+	if e := r.entry(name); e != nil {
+		nudge(e.wake)
 	}
+}
+
+func (r *Roster) wakeAll() {
+	for _, e := range r.entries() {
+		nudge(e.wake)
+	}
+}
+
+func concerns(event docker.Event, name string, s config.Service) bool {
+	composed := s.Compose.Service != "" &&
+		event.Labels[docker.ComposeProject] == s.Compose.Project && event.Labels[docker.ComposeService] == s.Compose.Service
+	return composed || event.Labels[docker.LabelService] == name || slices.Contains(s.Containers, event.Name)
 }

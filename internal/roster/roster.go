@@ -21,13 +21,19 @@ import (
 // lookTimeout is how long an engine may take to list a service before it counts as unseen.
 const lookTimeout = 15 * time.Second
 
-// Roster knows every configured service's containers.
+// Roster knows the containers of every service in sluice.yaml, and of those that have gone missing from it.
 type Roster struct {
-	config   *config.Config
-	engines  map[string]*docker.Engine
-	ledger   *ledger.Ledger
-	fleet    *fleet.Fleet
+	config  atomic.Pointer[config.Config]
+	engines map[string]*docker.Engine
+	ledger  *ledger.Ledger
+	fleet   *fleet.Fleet
+
+	mu       sync.Mutex
 	services map[string]*entry
+	// unlisted holds the last settings of the missing services. They are nil if they were never stored.
+	unlisted map[string]*config.Service
+	// reloaded tells Keep that there may be new services.
+	reloaded chan struct{}
 }
 
 type entry struct {
@@ -37,11 +43,13 @@ type entry struct {
 	// sound is the last sync's pool, unless that sync failed or another has begun.
 	sound atomic.Pointer[Pool]
 	wake  chan struct{}
+	// settled is the configuration under which the service has taken over from any former name.
+	settled atomic.Pointer[config.Config]
 }
 
 // New makes a roster, and a client for each Docker host.
-func New(cfg *config.Config, l *ledger.Ledger, f *fleet.Fleet) (*Roster, error) {
-	r := &Roster{config: cfg, ledger: l, fleet: f, engines: map[string]*docker.Engine{}, services: map[string]*entry{}}
+func New(ctx context.Context, cfg *config.Config, l *ledger.Ledger, f *fleet.Fleet) (*Roster, error) {
+	r := &Roster{ledger: l, fleet: f, engines: map[string]*docker.Engine{}, services: map[string]*entry{}, reloaded: make(chan struct{}, 1)}
 	for name, host := range cfg.Engines() {
 		engine, err := docker.Connect(name, host)
 		if err != nil {
@@ -49,19 +57,18 @@ func New(cfg *config.Config, l *ledger.Ledger, f *fleet.Fleet) (*Roster, error) 
 		}
 		r.engines[name] = engine
 	}
-	for name := range cfg.Services {
-		r.services[name] = &entry{wake: make(chan struct{}, 1)}
-	}
-	return r, nil
+	return r, r.Reload(ctx, cfg)
 }
 
 // Config returns the settings in force.
-func (r *Roster) Config() *config.Config { return r.config }
+func (r *Roster) Config() *config.Config { return r.config.Load() }
 
 // Engines lists a service's Docker hosts, in the order of promotion.
 func (r *Roster) Engines(s config.Service) (engines []*docker.Engine) {
-	for _, name := range r.config.HostsOf(s) {
-		engines = append(engines, r.engines[name])
+	for _, name := range r.Config().HostsOf(s) {
+		if engine, known := r.engines[name]; known { // stored settings may name a host that has been removed
+			engines = append(engines, engine)
+		}
 	}
 	return engines
 }
@@ -69,14 +76,14 @@ func (r *Roster) Engines(s config.Service) (engines []*docker.Engine) {
 // Survey looks at a service's containers, and changes nothing.
 func (r *Roster) Survey(ctx context.Context, name string) (p Pool, err error) {
 	p = Pool{Name: name, Unseen: map[string]error{}}
-	if p.Service, err = r.config.Service(name); err != nil {
-		return p, err
-	}
 	before, err := r.ledger.Service(ctx, name)
 	if err != nil {
 		return p, err
 	}
-	canaries := r.look(ctx, &p)
+	if p.Service, err = r.settings(ctx, before); err != nil {
+		return p, err
+	}
+	canaries := r.look(ctx, &p, append(before.Former, name))
 	if p.State, err = r.ledger.Service(ctx, name); err != nil {
 		return p, err
 	}
@@ -104,16 +111,19 @@ func (r *Roster) Survey(ctx context.Context, name string) (p Pool, err error) {
 	return p, nil
 }
 
-// look fills in the pool's own containers, and returns those labelled as its canaries.
-func (r *Roster) look(ctx context.Context, p *Pool) (canaries []docker.Container) {
+// look fills in the pool's own containers, and returns those labelled as canaries of any of the service's names.
+func (r *Roster) look(ctx context.Context, p *Pool, names []string) (canaries []docker.Container) {
 	for _, engine := range r.Engines(p.Service) {
 		ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 		own, err := engine.Baseline(ctx, p.Service)
 		var made []docker.Container
-		if err == nil {
-			made, err = engine.Canaries(ctx, p.Name)
+		for i := 0; i < len(names) && err == nil; i++ {
+			var found []docker.Container
+			found, err = engine.Canaries(ctx, names[i])
+			made = append(made, found...)
 		}
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			p.Unseen[engine.Name] = err
 			continue
 		}
@@ -125,20 +135,29 @@ func (r *Roster) look(ctx context.Context, p *Pool) (canaries []docker.Container
 // Sync surveys a service, adopts what it finds running, and registers it with every gateway.
 // The pool is good even if the error is a gateway's.
 func (r *Roster) Sync(ctx context.Context, name string) (p Pool, err error) {
-	e, known := r.services[name]
-	if !known {
+	e := r.entry(name)
+	if e != nil {
+		e.syncing.Lock()
+		defer e.syncing.Unlock()
+	}
+	if e == nil || r.entry(name) != e { // it was renamed or forgotten meanwhile
 		return r.Survey(ctx, name)
 	}
-	e.syncing.Lock()
-	defer e.syncing.Unlock()
 	e.sound.Store(nil)
 	defer func() {
 		if err == nil {
 			e.sound.Store(new(p))
 		}
 	}()
+	if err := r.settle(ctx, name, e); err != nil {
+		return Pool{Name: name}, err
+	}
 	if p, err = r.Survey(ctx, name); err != nil {
 		return p, err
+	}
+	if _, listed := r.Config().Services[name]; !listed && p.State.Live.Name == "" {
+		r.drop(name) // another replica has renamed or forgotten it
+		return p, nil
 	}
 	e.latest.Store(new(p))
 	if p.Service.Singleton && len(p.Service.Routing.Hosts) == 0 {
@@ -148,16 +167,17 @@ func (r *Roster) Sync(ctx context.Context, name string) (p Pool, err error) {
 		return p, err
 	}
 	instances, unsure, unaddressed := r.instances(ctx, p)
-	err = r.fleet.Register(ctx, fleet.Registration{Name: name, Service: p.Service.Routing, Instances: instances, Unseen: func(id string) bool {
+	unseen := func(id string) bool {
 		_, host, _ := strings.Cut(id, "@")
 		return p.Unseen[cmp.Or(host, config.LocalHost)] != nil || slices.Contains(unsure, id)
-	}})
+	}
+	err = r.fleet.Register(ctx, fleet.Registration{Name: name, Service: p.Service.Routing, Instances: instances, Unseen: unseen, Stopped: stopped(p)})
 	return p, errors.Join(p.Err(), unaddressed, err)
 }
 
 // Latest returns the last look at a service, which Docker's events keep fresh.
 func (r *Roster) Latest(name string) Pool {
-	if e, known := r.services[name]; known {
+	if e := r.entry(name); e != nil {
 		if p := e.latest.Load(); p != nil {
 			return *p
 		}
@@ -168,7 +188,10 @@ func (r *Roster) Latest(name string) Pool {
 // Recall returns the last sync's pool, if it succeeded and nothing suggests a change since. Docker's time
 // to list one service grows with all of its containers, so this is for callers that read every service.
 func (r *Roster) Recall(ctx context.Context, name string) (p Pool, ok bool) {
-	e := r.services[name]
+	e := r.entry(name)
+	if e == nil {
+		return p, false
+	}
 	last := e.sound.Load()
 	if last == nil || len(e.wake) > 0 {
 		return p, false

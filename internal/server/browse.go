@@ -75,7 +75,7 @@ func errorPage(w http.ResponseWriter, r *http.Request, err error, next string) {
 
 // temporalURL is the namespace's home in the Temporal UI, if there is one that the visitor can use.
 func (s *server) temporalURL(limitedTo []string) string {
-	cfg := s.Config.Temporal
+	cfg := s.Config().Temporal
 	switch {
 	case s.TemporalUI != nil && len(limitedTo) == 0:
 		return api.TemporalUIPath + "/namespaces/default"

@@ -46,7 +46,7 @@ func TestTextStaysTextOnEveryPage(t *testing.T) {
 // BenchmarkOverview renders the overview of 500 services from a ledger of 100,000 releases.
 func BenchmarkOverview(b *testing.B) {
 	w := newWorld(b)
-	cfg := w.options.Config
+	cfg := w.options.Config()
 	for i := range 500 {
 		cfg.Services[fmt.Sprint("service", i)] = config.Service{}
 	}

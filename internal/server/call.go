@@ -142,7 +142,7 @@ func parseTime(text string) (time.Time, error) { return time.Parse(time.RFC3339,
 
 // visible lists the configured services that the caller may see, in order.
 func (s *server) visible(c call) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Config.Services)), func(name string) bool { return !c.caller.Covers(name) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Config().Services)), func(name string) bool { return !c.caller.Covers(name) })
 }
 
 // known refuses, with the given status, a service that is not configured or not the caller's.
@@ -150,7 +150,7 @@ func (s *server) known(c call, service string, status int) error {
 	if err := c.caller.Allow(auth.Read, service); err != nil {
 		return err
 	}
-	if _, ok := s.Config.Services[service]; ok {
+	if _, ok := s.Config().Services[service]; ok {
 		return nil
 	}
 	return refuse(status, "there is no service %.60q; %s", service, s.choices(c, service))
@@ -192,7 +192,7 @@ func (s *server) listing(c call, defaultLimit int) (ledger.Filter, error) {
 // link makes an absolute URL for the caller. Without api.url, the address that they used is the
 // one most likely to work for them, through a tunnel too.
 func (s *server) link(r *http.Request, path string) string {
-	if base := s.Config.API.URL; base != "" {
+	if base := s.Config().API.URL; base != "" {
 		return strings.TrimSuffix(base, "/") + path
 	}
 	if r.TLS != nil {

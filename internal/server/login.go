@@ -100,7 +100,7 @@ func (s *server) setCookie(w http.ResponseWriter, r *http.Request, session strin
 	http.SetCookie(w, &http.Cookie{
 		Name: loginCookie, Value: session, Path: api.PagesPath, MaxAge: maxAge, HttpOnly: true,
 		// Lax lets a link from GitHub or Slack open its page.
-		SameSite: http.SameSiteLaxMode, Secure: r.TLS != nil || strings.HasPrefix(s.Config.API.URL, "https:"),
+		SameSite: http.SameSiteLaxMode, Secure: r.TLS != nil || strings.HasPrefix(s.Config().API.URL, "https:"),
 	})
 }
 

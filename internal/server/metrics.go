@@ -61,7 +61,7 @@ func (l ledgerCollector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, labels...)
 	}
 	// A workflow started through an external Temporal can name anything as its service.
-	configured := func(service string) bool { _, ok := l.Config.Services[service]; return ok }
+	configured := func(service string) bool { _, ok := l.Config().Services[service]; return ok }
 
 	unfinished, unfinishedErr := l.Ledger.Unfinished(ctx, "")
 	open := map[[2]string]float64{}
@@ -84,7 +84,7 @@ func (l ledgerCollector) Collect(out chan<- prometheus.Metric) {
 			emit(lastRelease, float64(r.EndedAt.Unix()), service, string(r.Outcome))
 		}
 	}
-	for _, sink := range l.Ledger.Sinks {
+	for _, sink := range l.Ledger.Sinks() {
 		if waiting, err := l.Ledger.Backlog(ctx, sink); err == nil {
 			emit(backlog, float64(waiting), sink)
 		}

@@ -23,7 +23,13 @@ const (
 // target finds the release that the path names: by its ID, or as a service's running or last one.
 func (s *server) target(c call) (release.Release, error) {
 	ctx, name := c.Context(), c.PathValue("target")
-	if _, isService := s.Config.Services[name]; !isService || !c.caller.Covers(name) {
+	_, listed := s.Config().Services[name]
+	if !listed && c.caller.Covers(name) { // a service that has left sluice.yaml may still have a release to stop
+		if r, err := s.Ledger.Current(ctx, name); err == nil {
+			return r, nil
+		}
+	}
+	if !listed || !c.caller.Covers(name) {
 		r, err := s.Ledger.Release(ctx, name)
 		if errors.Is(err, ledger.ErrNotFound) || err == nil && !c.caller.Covers(r.Service) {
 			return release.Release{}, refuse(http.StatusNotFound, "token %q sees no service or release %.60q; %s", c.caller.Name, name, s.choices(c, name))

@@ -27,7 +27,10 @@ type Checker interface {
 
 // Options holds the server's parts.
 type Options struct {
-	Config   *config.Config
+	// Config returns the settings in force.
+	Config func() *config.Config
+	// Forget removes all that Sluice has of a service, and returns what its owner should know.
+	Forget   func(ctx context.Context, service string) ([]string, error)
 	Tokens   *auth.Store
 	Ledger   *ledger.Ledger
 	Fleet    *fleet.Fleet
@@ -59,6 +62,7 @@ func New(options Options) http.Handler {
 	handle(s, "POST /releases/{target}/{signal}", auth.Operate, s.signal)
 	handle(s, "GET /services", auth.Read, s.services)
 	handle(s, "GET /services/{service}", auth.Read, s.service)
+	handle(s, "POST /services/{service}/forget", auth.Operate, s.forget)
 	handle(s, "POST /services/{service}/block", auth.Operate, s.block)
 	handle(s, "POST /services/{service}/unblock", auth.Operate, s.unblock)
 	handle(s, "GET /blocks", auth.Read, s.blocks)

@@ -52,7 +52,7 @@ func (s *server) service(c call) (detail api.ServiceDetail, err error) {
 	if detail.Service, err = s.summary(c); err != nil {
 		return detail, err
 	}
-	cfg := s.Config
+	cfg := s.Config()
 	if detail.Plan, err = cfg.PlanFor(cfg.Services[detail.Name], ""); err != nil {
 		return detail, err
 	}

@@ -29,7 +29,7 @@ func (s *server) request(c call) (release.Request, error) {
 		}
 	}
 	req.Actor = release.Actor(c.caller.Name, req.Actor)
-	req = req.Permitted(s.Config.Services[req.Service].AllowedEnv)
+	req = req.Permitted(s.Config().Services[req.Service].AllowedEnv)
 	return req, s.known(c, req.Service, http.StatusUnprocessableEntity)
 }
 

@@ -53,6 +53,17 @@ func (c *Client) DeleteService(ctx context.Context, name string) error {
 	return err
 }
 
+// Rename is the body of POST /services/{service}/rename.
+type Rename struct {
+	To string `json:"to"`
+}
+
+// RenameService gives a service another name, with no gap in its traffic.
+func (c *Client) RenameService(ctx context.Context, from, to string) error {
+	_, err := call[none](ctx, c, http.MethodPost, servicePath(from)+"/rename", &Rename{to}, 0)
+	return err
+}
+
 // PutInstance registers an instance.
 func (c *Client) PutInstance(ctx context.Context, service, id string, in Instance) error {
 	_, err := call[none](ctx, c, http.MethodPut, instancePath(service, id), &in, 0)

@@ -1,0 +1,40 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"sluice/internal/ledger"
+)
+
+// Forget removes all that Sluice has made or recorded for a service that sluice.yaml no longer lists. The
+// owner's containers run on. It returns what the owner should know, and can be repeated after an error.
+func (s Systems) Forget(ctx context.Context, name string) (notes []string, err error) {
+	if open, err := s.Ledger.Unfinished(ctx, name); err != nil {
+		return nil, err
+	} else if len(open) > 0 {
+		return nil, ledger.ErrBusy
+	}
+	p, err := s.Roster.Survey(ctx, name)
+	if err := cmp.Or(err, p.Err()); err != nil {
+		return nil, err
+	}
+	if notes, err = s.LetGo(ctx, p); err != nil {
+		return nil, err
+	}
+	for _, c := range p.Kept {
+		notes = append(notes, fmt.Sprintf("container %s was started by Sluice and is left running, since it is what serves %s", c.Name(), name))
+	}
+	return notes, s.Roster.Remove(name, func() error {
+		if err := s.Fleet.Delete(ctx, name); err != nil {
+			return err
+		}
+		for _, c := range p.Strays {
+			if err := c.Discard(ctx); err != nil {
+				return err
+			}
+		}
+		return s.Ledger.Forget(ctx, name)
+	})
+}
