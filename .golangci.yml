@@ -37,17 +37,17 @@ linters:
         systems:
           files: ["**/internal/{docker,compose,github,hook,ledger,notify,outbox,promql,proxy,temporal}/**", "!$test"]
           list-mode: lax
-          allow: [sluice/internal/gateway/api]
+          allow: [sluice/internal/gateway/route, sluice/internal/gateway/api]
           deny: [{pkg: sluice/internal/roster}, {pkg: sluice/internal/onboard}, {pkg: sluice/internal/fleet}, {pkg: sluice/internal/gateway}]
         shared:
           files: ["**/internal/{bake,config,auth,gateway/api,server/api}/**", "!$test"]
           list-mode: lax
-          allow: [sluice/internal/release, sluice/internal/gate$, sluice/internal/gate/, sluice/internal/routing, sluice/internal/plain, sluice/internal/timespan, sluice/internal/secret, sluice/internal/gateway/api, sluice/internal/server/api, sluice/internal/auth]
+          allow: [sluice/internal/release, sluice/internal/gateway/route, sluice/internal/gate$, sluice/internal/gate/, sluice/internal/routing, sluice/internal/plain, sluice/internal/timespan, sluice/internal/secret, sluice/internal/gateway/api, sluice/internal/server/api, sluice/internal/auth]
           deny: [{pkg: sluice/}]
         pure:
           files: ["**/internal/{release,gate,routing,plain,timespan,secret}/**", "!$test"]
           list-mode: lax
-          allow: [sluice/internal/release, sluice/internal/gate$, sluice/internal/gate/, sluice/internal/routing, sluice/internal/plain, sluice/internal/timespan, sluice/internal/secret]
+          allow: [sluice/internal/release, sluice/internal/gateway/route, sluice/internal/gate$, sluice/internal/gate/, sluice/internal/routing, sluice/internal/plain, sluice/internal/timespan, sluice/internal/secret]
           deny: [{pkg: sluice/}]
         light:
           files: ["**/cmd/{sluice,sluice-gateway}/**", "**/internal/{cli,gateway,proxy,config,auth,server/api,release,gate,routing}/**", "!$test"]

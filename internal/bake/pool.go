@@ -1,6 +1,7 @@
 package bake
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -21,7 +22,7 @@ func Combine(statuses []api.GuardStatus) api.GuardStatus {
 	if len(statuses) == 1 {
 		return all
 	}
-	all.Gates, all.Pool = slices.Clone(all.Gates), nil
+	all.Gates, all.Pool, all.RoutePool = slices.Clone(all.Gates), nil, nil
 	for _, s := range statuses[1:] {
 		if slices.Index(severity, s.State) > slices.Index(severity, all.State) {
 			all.State = s.State
@@ -36,6 +37,8 @@ func Combine(statuses []api.GuardStatus) api.GuardStatus {
 		all.CanaryDown = all.CanaryDown && s.CanaryDown
 		all.BaselineTraffic = addTraffic(all.BaselineTraffic, s.BaselineTraffic)
 		all.CanaryTraffic = addTraffic(all.CanaryTraffic, s.CanaryTraffic)
+		all.ControlTraffic = addTraffic(all.ControlTraffic, s.ControlTraffic)
+		all.FellBackFor = cmp.Or(all.FellBackFor, s.FellBackFor)
 		for _, r := range s.Gates {
 			if i := slices.IndexFunc(all.Gates, func(known gate.Report) bool { return known.Name == r.Name }); i >= 0 {
 				all.Gates[i] = addReports(all.Gates[i], r)
@@ -46,6 +49,7 @@ func Combine(statuses []api.GuardStatus) api.GuardStatus {
 	}
 	for i := range all.Gates {
 		pool(&all.Gates[i], statuses)
+		poolRoutes(&all.Gates[i], statuses)
 	}
 	return all
 }
@@ -64,7 +68,10 @@ func addReports(a, b gate.Report) gate.Report {
 	if urgency(b) > urgency(a) || urgency(b) == urgency(a) && b.Evidence > a.Evidence {
 		sum = b
 	}
-	sum.Canary, sum.Baseline = a.Canary.Add(b.Canary), a.Baseline.Add(b.Baseline)
+	// The counts of one route cannot be added to those of another, or of all.
+	if a.Route == b.Route {
+		sum.Canary, sum.Baseline, sum.Control = a.Canary.Add(b.Canary), a.Baseline.Add(b.Baseline), a.Control.Add(b.Control)
+	}
 	return sum
 }
 
@@ -72,13 +79,15 @@ func addReports(a, b gate.Report) gate.Report {
 func urgency(r gate.Report) int {
 	switch {
 	case r.Verdict == gate.Fail:
-		return 3 + slices.Index([]gate.Action{gate.Notify, gate.Pause, gate.Rollback}, r.Action)
+		return 4 + slices.Index([]gate.Action{gate.Notify, gate.Pause, gate.Rollback}, r.Action)
 	case r.Verdict == gate.Pass:
+		return 2
+	case r.Thin:
 		return 1
 	case r.Idle:
 		return 0
 	}
-	return 2
+	return 3
 }
 
 func pool(r *gate.Report, statuses []api.GuardStatus) {
@@ -97,7 +106,38 @@ func pool(r *gate.Report, statuses []api.GuardStatus) {
 	}
 	r.Evidence, r.Threshold = evidence, threshold
 	if evidence >= threshold {
-		r.Verdict, r.Idle = gate.Fail, false
+		r.Verdict, r.Idle, r.Thin = gate.Fail, false, false
 		r.Detail = fmt.Sprintf("%s, over %d gateways", gate.Worse(r.Canary, r.Baseline), len(statuses))
+	}
+}
+
+// poolRoutes fails a gate on one route's evidence over all gateways. Each gateway gives a route its own
+// part of the stake, so the pooled evidence must reach the highest of their thresholds.
+func poolRoutes(r *gate.Report, statuses []api.GuardStatus) {
+	type question struct{ route, what string }
+	var order []question
+	parts := map[question][]api.RouteEvidence{}
+	for _, s := range statuses {
+		for _, e := range s.RoutePool {
+			if q := (question{e.Route, e.What}); e.Gate == r.Name {
+				order, parts[q] = append(order, q), append(parts[q], e)
+			}
+		}
+	}
+	for _, q := range order {
+		var canary, baseline gate.Counts
+		var contributions []gate.Contribution
+		var threshold float64
+		for _, e := range parts[q] {
+			canary, baseline, contributions = canary.Add(e.Canary), baseline.Add(e.Baseline), append(contributions, e.Contribution)
+			threshold = max(threshold, e.Threshold*float64(len(statuses)))
+		}
+		if evidence := gate.Pool(contributions); r.Verdict != gate.Fail && evidence >= threshold {
+			*r = gate.Report{
+				Name: r.Name, Tier: r.Tier, Action: r.Action, Verdict: gate.Fail, Route: q.route, Canary: canary, Baseline: baseline,
+				Evidence: evidence, Threshold: threshold,
+				Detail: fmt.Sprintf("%s, over %d gateways", gate.OnRoute(q.route, q.what, canary, baseline), len(statuses)),
+			}
+		}
 	}
 }

@@ -73,7 +73,9 @@ func newWorld(seed uint64) *world {
 
 func (w *world) chance(oneIn int) bool { return w.dice.IntN(oneIn) == 0 }
 
-func (w *world) some(names ...string) []string { return append([]string(nil), names[:w.dice.IntN(len(names)+1)]...) }
+func (w *world) some(names ...string) []string {
+	return append([]string(nil), names[:w.dice.IntN(len(names)+1)]...)
+}
 
 func (w *world) must(ok bool, promise string) {
 	if !ok && w.fault == "" {

@@ -31,9 +31,10 @@ type Reading struct {
 	Lost *release.Ending `json:"lost,omitempty"`
 	// Lapse says why the canary went unwatched, if it did.
 	Lapse string `json:"lapse,omitempty"`
-	// FellBack says that most requests failed at 100%, and a guard has put back the last split.
-	FellBack  bool `json:"fellBack,omitempty"`
-	Suspended bool `json:"suspended,omitempty"`
+	// FellBack says that a guard has put back the last split, for the Trouble that the canary had at 100%.
+	FellBack  bool   `json:"fellBack,omitempty"`
+	Trouble   string `json:"trouble,omitempty"`
+	Suspended bool   `json:"suspended,omitempty"`
 
 	// LastVersion says that the canary is all that can serve at this moment.
 	LastVersion bool `json:"lastVersion,omitempty"`
@@ -78,7 +79,7 @@ func (m *machine) doom(r Reading) *release.Ending {
 	}
 	if r.FellBack {
 		if m.FallBacks >= maxFallBacks || m.Compared.Step == 0 || m.Outage.Now {
-			return release.End(release.Inconclusive, "most requests keep failing at 100%%, though no comparison with the baseline blames %s", m.Canary)
+			return release.End(release.Inconclusive, "%s, and not for the first time, though no comparison with the baseline blames %s", r.trouble(), m.Canary)
 		}
 		return nil // the comparison decides, not the rule that fell back
 	}
@@ -93,6 +94,8 @@ func (m *machine) doom(r Reading) *release.Ending {
 	}
 	return nil
 }
+
+func (r Reading) trouble() string { return cmp.Or(r.Trouble, "most requests failed at 100%") }
 
 func (r Reading) failed(action gate.Action) []gate.Report {
 	return slices.DeleteFunc(slices.Clone(r.Progress.Gates), func(g gate.Report) bool { return g.Verdict != gate.Fail || g.Action != action })
@@ -123,7 +126,7 @@ func (m *machine) fallBack(r Reading) bool {
 	}
 	m.FallBacks++
 	m.Skipping = false
-	m.record(release.EventWarning, "most requests failed at 100%, so traffic is back at the last split for the comparison to decide", "")
+	m.record(release.EventWarning, r.trouble()+", so traffic is back at the last split for the comparison to decide", "")
 	m.grow(Move{Step: m.Compared.Step, Percent: min(m.Compared.Percent, m.Percent), Afresh: true})
 	return true
 }

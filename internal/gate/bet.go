@@ -50,8 +50,8 @@ func (w *Wealth) add(amount float64) {
 // Bet wagers on where bad events land. If the canary is healthy no wager gains on average, so by
 // Ville's inequality a total stake of 1 ever reaches 1/α with a chance of at most α.
 type Bet struct {
-	Wealth   Wealth  `json:"wealth"`
-	Uncapped Wealth  `json:"uncapped"`
+	Wealth   Wealth  `json:"wealth,omitzero"`
+	Uncapped Wealth  `json:"uncapped,omitzero"`
 	Staked   float64 `json:"staked"`
 	// Past starts with the newest reading that is at least Window old.
 	Past  []Reading `json:"past,omitempty"`
@@ -153,17 +153,25 @@ func (b *Bet) forget(now time.Duration) {
 	}
 }
 
-// score settles bad events that were routed at one share. It returns the highest alternative that
-// the window's cap held back, or 0.
-func (b *Bet) score(now time.Duration, share, canary, baseline float64, p pace) (held float64) {
+// gains returns the logarithms of what bad events pay that were routed at one share.
+func (b *Bet) gains(share, canary, baseline float64) (gains Wealth) {
+	odds := b.odds.at(share)
+	for i := range gains {
+		gains[i] = canary*odds.canary[i] + baseline*odds.baseline[i]
+	}
+	return gains
+}
+
+// score pays out. It returns the highest alternative that the window's cap held back, or 0.
+func (b *Bet) score(now time.Duration, gains Wealth, p pace) (held float64) {
 	if len(b.Past) == 0 {
 		return 0
 	}
 	b.forget(now)
-	odds, oldest, newest := b.odds.at(share), &b.Past[0].Wealth, &b.Past[len(b.Past)-1].Wealth
+	oldest, newest := &b.Past[0].Wealth, &b.Past[len(b.Past)-1].Wealth
 	burst := false
 	for i, wealth := range b.Wealth {
-		gain := canary*odds.canary[i] + baseline*odds.baseline[i]
+		gain := gains[i]
 		factor := min(math.Exp(gain), maxWealth)
 		b.Uncapped[i] = min(b.Uncapped[i]*factor, maxWealth)
 		grown := min(wealth*factor, max(newest[i]*p.perSecond, wealth), maxWealth)

@@ -42,7 +42,7 @@ func TestWealthKeepsUnderItsCapAndStaysFinite(t *testing.T) {
 	c := Comparison{Terms: Terms{Alpha: 1e-200, Gateways: 3}}
 	count := func() Counts { return Counts{Bad: rng.Int64N(1 << rng.IntN(50)), Total: rng.Int64N(1000)} }
 	for now := time.Duration(0); now < time.Hour; now += time.Second {
-		c.Advance(Clock{now, now, now})
+		c.Advance(Clock{Now: now, Watched: now, Settled: now})
 		before := c.Bet.Wealth
 		c.Observe(now, Sample{Share: rng.Float64(), Canary: count(), Baseline: count()})
 		for i, wealth := range c.Bet.Wealth {
@@ -57,7 +57,7 @@ func TestWealthKeepsUnderItsCapAndStaysFinite(t *testing.T) {
 func TestAFewErrorsInMillionsAgainstNoneDoNotFire(t *testing.T) {
 	c := Comparison{Terms: Terms{Alpha: ErrorsAlpha}}
 	for now := time.Duration(0); now < time.Hour; now += time.Minute {
-		c.Advance(Clock{now, now, now})
+		c.Advance(Clock{Now: now, Watched: now, Settled: now})
 		c.Observe(now, Sample{Share: 0.1, Canary: Counts{3, 1e6}, Baseline: Counts{0, 9e6}})
 	}
 	assert.Equal(t, Pass, c.Report(time.Hour).Verdict)

@@ -31,7 +31,7 @@ func (b *Budget) spend(now time.Duration, arm *Spending, c Counts) {
 	if c != (Counts{}) {
 		arm.Counts = arm.Counts.Add(c)
 		arm.Bet.serve(c.Total)
-		arm.Bet.score(now, b.Limit, float64(c.Bad), float64(c.Total-c.Bad), usualPace)
+		arm.Bet.score(now, arm.Bet.gains(b.Limit, float64(c.Bad), float64(c.Total-c.Bad)), usualPace)
 	}
 }
 

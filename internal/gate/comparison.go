@@ -19,6 +19,10 @@ type Terms struct {
 	Gateways int
 	// Freezes is set where a pause of under a second makes every request bad, as it does for latency.
 	Freezes bool
+	// Steady is set where no stall makes a request bad, as for the kind of a response.
+	Steady bool
+	// Every bets on good responses too. A sample must then hold each request's outcome with the request.
+	Every bool
 }
 
 const (
@@ -37,6 +41,9 @@ func (t Terms) pace() pace {
 	p := usualPace
 	if t.Freezes {
 		p.perSecond = freezeGrowth
+	}
+	if t.Steady {
+		p.perWindow *= maxGrowth
 	}
 	return p
 }
@@ -65,6 +72,8 @@ type Sample struct {
 	// Share is the probability with which each request was given to the canary.
 	Share            float64
 	Canary, Baseline Counts
+	// Sticky is set if the counts are of clients, which several gateways may each have counted.
+	Sticky bool
 }
 
 // Swamped reports whether more of the sample is bad than the canary alone could explain, given the
@@ -118,18 +127,24 @@ func (c *Comparison) Observe(now time.Duration, s Sample) {
 	if !Comparable(s.Share) || s.Canary == (Counts{}) && s.Baseline == (Counts{}) {
 		return
 	}
+	before := c.Canary.Add(c.Baseline)
 	c.Count(s)
 	if c.decided() {
 		return
 	}
 	c.Bet.serve(s.Canary.Total)
 	c.Shared.Bet.serve(s.Canary.Total)
-	canary := float64(s.Canary.Bad)
-	baseline := float64(s.Baseline.Bad) + float64(s.Baseline.Total)*toleratedRate/toleratedRatio
-	if c.Terms.Gateways > 1 {
-		c.Shared.Bet.score(now, s.Share, canary, baseline, c.Terms.sharedPace())
+	var gains Wealth
+	if c.Terms.Every {
+		gains = gainsOnEvery(s, (float64(before.Bad)+s.Share)/float64(before.Total+1))
+	} else {
+		allowance := float64(s.Baseline.Total) * toleratedRate / toleratedRatio
+		gains = c.Bet.gains(s.Share, float64(s.Canary.Bad), float64(s.Baseline.Bad)+allowance)
 	}
-	held := c.Bet.score(now, s.Share, canary, baseline, c.Terms.pace())
+	if c.Terms.Gateways > 1 && !s.Sticky {
+		c.Shared.Bet.score(now, gains, c.Terms.sharedPace())
+	}
+	held := c.Bet.score(now, gains, c.Terms.pace())
 	if s.Canary.Bad > 0 {
 		// On thin traffic a stall hits too few requests to look dense, but it hits them in a row.
 		if held > 0 && !c.Terms.Freezes && c.Canary.Total-c.LastBad <= inARow {
@@ -154,7 +169,7 @@ func (c *Comparison) Repeat(now time.Duration, share float64) {
 		return
 	}
 	earned := c.Bet.Uncapped
-	held := c.Bet.score(now, share, 1, 0, c.Terms.pace())
+	held := c.Bet.score(now, c.Bet.gains(share, 1, 0), c.Terms.pace())
 	c.Bet.Uncapped = earned
 	for i := range earned {
 		c.Bet.Wealth[i] = min(c.Bet.Wealth[i], earned[i])
@@ -240,4 +255,9 @@ func (c *Comparison) Report(now time.Duration) Report {
 // Worse describes a failed comparison.
 func Worse(canary, baseline Counts) string {
 	return fmt.Sprintf("%s on the canary against %s on the baseline", Percent(canary.Rate()), Percent(baseline.Rate()))
+}
+
+// OnRoute reads like "POST /checkout: 6 of 6 failed on the canary, 0 of 58 on the baseline".
+func OnRoute(route, what string, canary, baseline Counts) string {
+	return fmt.Sprintf("%s: %d of %d %s on the canary, %d of %d on the baseline", route, canary.Bad, canary.Total, what, baseline.Bad, baseline.Total)
 }

@@ -18,6 +18,10 @@ const (
 	Container        = "container"
 	Clients          = "clients"
 	ErrorBudget      = "budget-errors"
+	RouteLatency     = "latency-routes"
+	Responses        = "responses"
+	MissingFiles     = "missing-files"
+	FullLoad         = "full-load"
 )
 
 // Quantile is a point of the latency distribution that has a gate and may have a budget.
@@ -33,11 +37,27 @@ var Quantiles = [...]Quantile{
 	{"latency-p99", "budget-p99", 0.99},
 }
 
-// Each gate's chance of failing a healthy release. Errors and three latency gates make 1%.
+// Each comparison's chance of failing a healthy release. Those that roll back add up to 1%, with the
+// two for latency counted once for each quantile.
 const (
-	ErrorsAlpha = 0.004
-	OtherAlpha  = 0.002
+	ErrorsAlpha        = 0.004
+	RecentErrorsAlpha  = 0.0005
+	RouteErrorsAlpha   = 0.0007
+	LatencyAlpha       = 0.001
+	RecentLatencyAlpha = 0.0002
+	RouteLatencyAlpha  = 0.0012
+
+	// KindsAlpha is spent twice, on 4xx and on the other kinds of response. Both only pause.
+	KindsAlpha = 0.004
+	OtherAlpha = 0.002
 )
+
+// RoutePart is the part of a gate's α that goes to the nth of its routes to have a bad event, from 0.
+// The parts add up to 1. Under chance alone that order says nothing of the arms, so it may fix the stakes.
+func RoutePart(n int) float64 {
+	const spread = 16
+	return spread / float64((n+spread)*(n+spread+1))
+}
 
 // The values that a Config leaves out.
 const (
@@ -59,7 +79,7 @@ type Config struct {
 	// GoodOutcomes lists the outcomes that are not failures, besides "ok" and "success".
 	GoodOutcomes []string `json:"goodOutcomes,omitempty" koanf:"good_outcomes"`
 	Budgets      Budgets  `json:"budgets,omitzero" koanf:"budgets"`
-	// MinClients is how many distinct clients the canary must satisfy when affinity is on.
+	// MinClients is how many distinct clients the canary must satisfy, where clients are sticky.
 	MinClients *int64 `json:"minClients,omitempty" koanf:"min_clients"`
 }
 
@@ -84,12 +104,21 @@ func (c Config) WarmupTime() time.Duration {
 	return c.Warmup.Std()
 }
 
-// RequiredClients is how many distinct clients the canary must satisfy when affinity is on.
-func (c Config) RequiredClients() int64 {
+// RequiredClients is how many distinct clients the canary must satisfy, out of those that it has.
+func (c Config) RequiredClients(onCanary int64) int64 {
 	if c.MinClients == nil {
-		return DefaultMinClients
+		return min(DefaultMinClients, (onCanary+1)/2)
 	}
 	return *c.MinClients
+}
+
+// LatencyGates names the gates that a canary can fail just by being young, unless there is a control.
+func LatencyGates() []string {
+	names := []string{RouteLatency}
+	for _, q := range Quantiles {
+		names = append(names, q.Gate)
+	}
+	return names
 }
 
 // Action is what the named built-in gate does when it fails.
@@ -97,7 +126,7 @@ func (c Config) Action(name string) Action {
 	if action, ok := c.Actions[name]; ok {
 		return action
 	}
-	if slices.Contains([]string{ClientErrors, Logs, Memory, CPU}, name) {
+	if slices.Contains([]string{ClientErrors, Responses, MissingFiles, Clients, Logs, Memory, CPU}, name) {
 		return Pause
 	}
 	return Rollback
@@ -122,7 +151,8 @@ func (c Config) Rules() []Rule {
 }
 
 func builtinNames() []string {
-	names := []string{Errors, ClientErrors, MostRequestsFail, Container, ErrorBudget, Logs, Memory, CPU}
+	names := []string{Errors, ClientErrors, MostRequestsFail, Container, ErrorBudget, Clients}
+	names = append(names, RouteLatency, Responses, MissingFiles, FullLoad, Logs, Memory, CPU)
 	for _, q := range Quantiles {
 		names = append(names, q.Gate, q.Budget)
 	}
@@ -136,7 +166,7 @@ func (c Config) Validate() error {
 		if err := rule.validate(); err != nil {
 			return fmt.Errorf("outcomes: %w", err)
 		}
-		if rule.Outcome == Clients || slices.Contains(names, rule.Outcome) {
+		if slices.Contains(names, rule.Outcome) {
 			return fmt.Errorf("outcomes: there is already a gate named %q: keep one rule for each outcome", rule.Outcome)
 		}
 		if !c.Failure(rule.Outcome) {
@@ -159,8 +189,8 @@ func (c Config) Validate() error {
 	if latency := c.Budgets.Latency(); slices.Max(latency[:]) > maxLatencyBudget.Std() {
 		return fmt.Errorf("budgets: a latency budget can be at most %s", maxLatencyBudget)
 	}
-	if c.RequiredClients() < 0 {
-		return fmt.Errorf("min_clients is %d: use 0 or more", c.RequiredClients())
+	if c.RequiredClients(0) < 0 {
+		return fmt.Errorf("min_clients is %d: use 0 or more", c.RequiredClients(0))
 	}
 	return nil
 }

@@ -9,6 +9,10 @@ type Clock struct {
 	Watched time.Duration
 	// Settled is a moment by which every baseline request then open has been counted.
 	Settled time.Duration
+	// PeriodEnd is the Watched at which sticky clients are next counted afresh, or 0 if there are none.
+	PeriodEnd time.Duration
+	// Controlled is set once the release has had a control.
+	Controlled bool
 }
 
 // Latch turns a crossed threshold into a failure, but only once the baseline has had its say: in a
@@ -22,6 +26,15 @@ type Latch struct {
 }
 
 func (l *Latch) decided() bool { return l.Failed || l.Accepted }
+
+// Fired reports whether the gate has failed.
+func (l *Latch) Fired() bool { return l.Failed }
+
+// Hold starts or ends the wait for the baseline, and fails the gate once that has settled.
+func (l *Latch) Hold(clock Clock, over bool) {
+	l.notice(clock.Now, over)
+	l.settle(clock.Settled)
+}
 
 func (l *Latch) notice(now time.Duration, over bool) {
 	over = over && !l.decided()

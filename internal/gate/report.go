@@ -65,6 +65,10 @@ type Report struct {
 	Verdict  Verdict `json:"verdict"`
 	Canary   Counts  `json:"canary"`
 	Baseline Counts  `json:"baseline"`
+	// Control is the part of the old version's traffic that a fresh copy of it served.
+	Control Counts `json:"control,omitzero"`
+	// Route is the route that a failure is about, if it is about one.
+	Route string `json:"route,omitempty"`
 	// The gate fails when Evidence reaches Threshold. Both are finite.
 	Evidence  float64 `json:"evidence"`
 	Threshold float64 `json:"threshold"`
@@ -72,7 +76,20 @@ type Report struct {
 	Detail string `json:"detail,omitempty"`
 	// Idle marks a NoEvidence that comes only from a lack of traffic, so another gateway can answer instead.
 	Idle bool `json:"idle,omitempty"`
+	// Thin marks a NoEvidence that does not hold a step: nothing is wrong, but too little was seen to call it a pass.
+	Thin bool `json:"thin,omitempty"`
 }
+
+// Progress is how far the gate has come towards failing, where 1 is all the way.
+func (r Report) Progress() float64 {
+	if r.Threshold <= 0 {
+		return 0
+	}
+	return r.Evidence / r.Threshold
+}
+
+// Lacking reports whether a step must wait for the gate's verdict.
+func (r Report) Lacking() bool { return r.Verdict == NoEvidence && !r.Thin && r.Action != Notify }
 
 // Traffic is what one arm has served since the release began.
 type Traffic struct {

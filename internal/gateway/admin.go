@@ -27,45 +27,46 @@ func (g *Gateway) Admin() http.Handler {
 	const service, instance, guard = "/services/{service}", "/services/{service}/instances/{id}", "/services/{service}/guard"
 	read, write := auth.RouterRead, auth.RouterWrite
 	a := admin{g, mux}
-	route(a, "GET", "/condition", read, g.getCondition)
-	route(a, "GET", "/services", read, g.listServices)
-	route(a, "GET", service, read, g.getService)
-	route(a, "PUT", service, write, withBody(func(r request, spec api.Service) (api.ServiceStatus, error) {
+	mount(a, "GET", "/condition", read, g.getCondition)
+	mount(a, "GET", "/services", read, g.listServices)
+	mount(a, "GET", service, read, g.getService)
+	mount(a, "GET", service+"/routes", read, g.getRoutes)
+	mount(a, "PUT", service, write, withBody(func(r request, spec api.Service) (api.ServiceStatus, error) {
 		if err := g.putService(r.service, spec); err != nil {
 			return api.ServiceStatus{}, err
 		}
 		return g.getService(r)
 	}))
-	route(a, "POST", service+"/rename", write, withBody(g.postRename))
-	route(a, "DELETE", service, write, func(r request) (done, error) { return done{}, g.deleteService(r.service) })
+	mount(a, "POST", service+"/rename", write, withBody(g.postRename))
+	mount(a, "DELETE", service, write, func(r request) (done, error) { return done{}, g.deleteService(r.service) })
 
-	route(a, "PUT", instance, write, withBody(func(r request, in api.Instance) (done, error) {
+	mount(a, "PUT", instance, write, withBody(func(r request, in api.Instance) (done, error) {
 		return done{}, g.putInstance(r.service, r.PathValue("id"), in)
 	}))
-	route(a, "DELETE", instance, write, func(r request) (done, error) { return done{}, g.deleteInstance(r.service, r.PathValue("id")) })
-	route(a, "POST", instance+"/drain", write, withBody(g.postDrain))
-	route(a, "DELETE", instance+"/drain", write, func(r request) (done, error) {
+	mount(a, "DELETE", instance, write, func(r request) (done, error) { return done{}, g.deleteInstance(r.service, r.PathValue("id")) })
+	mount(a, "POST", instance+"/drain", write, withBody(g.postDrain))
+	mount(a, "DELETE", instance+"/drain", write, func(r request) (done, error) {
 		return done{}, unlessAbsent(g.setDraining(r.service, r.PathValue("id"), false))
 	})
 
-	route(a, "GET", "/routing/weights", read, g.getWeights)
-	route(a, "POST", "/routing/weights", write, g.editWeights(g.setWeights))
-	route(a, "DELETE", "/routing/weights", write, g.editWeights(g.deleteWeights))
-	route(a, "POST", "/routing/explain", read, withBody(func(r request, q api.Question) (api.Explanation, error) { return g.explain(q, r.who) }))
+	mount(a, "GET", "/routing/weights", read, g.getWeights)
+	mount(a, "POST", "/routing/weights", write, g.editWeights(g.setWeights))
+	mount(a, "DELETE", "/routing/weights", write, g.editWeights(g.deleteWeights))
+	mount(a, "POST", "/routing/explain", read, withBody(func(r request, q api.Question) (api.Explanation, error) { return g.explain(q, r.who) }))
 
-	route(a, "GET", guard, read, g.getGuard)
-	route(a, "PUT", guard, write, withBody(g.putGuard))
-	route(a, "POST", guard+"/trip", write, withBody(func(r request, trip api.Trip) (api.GuardStatus, error) {
+	mount(a, "GET", guard, read, g.getGuard)
+	mount(a, "PUT", guard, write, withBody(g.putGuard))
+	mount(a, "POST", guard+"/trip", write, withBody(func(r request, trip api.Trip) (api.GuardStatus, error) {
 		if trip.Actor == "" && trip.Gate == "" {
 			trip.Actor = r.who.Name
 		}
 		return g.trip(r.service, trip)
 	}))
-	route(a, "POST", guard+"/resume", write, withBody(func(r request, resume api.Resume) (api.GuardStatus, error) {
+	mount(a, "POST", guard+"/resume", write, withBody(func(r request, resume api.Resume) (api.GuardStatus, error) {
 		return g.resume(r.service, resume.Epoch, resume.Gates...)
 	}))
 	for verb, run := range map[string]func(string, int64) (api.GuardStatus, error){"renew": g.renew, "commit": g.commit} {
-		route(a, "POST", guard+"/"+verb, write, withBody(func(r request, e api.Epoch) (api.GuardStatus, error) { return run(r.service, e.Epoch) }))
+		mount(a, "POST", guard+"/"+verb, write, withBody(func(r request, e api.Epoch) (api.GuardStatus, error) { return run(r.service, e.Epoch) }))
 	}
 	return http.NewCrossOriginProtection().Handler(a)
 }

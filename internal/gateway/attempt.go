@@ -5,30 +5,40 @@ import (
 	"net/http"
 	"time"
 
+	"sluice/internal/gate"
 	"sluice/internal/gateway/guard"
 	"sluice/internal/proxy"
 )
 
+// attempt is one offer of a request to an instance.
+type attempt struct {
+	target         *target
+	ticket         guard.Ticket
+	sent, answered time.Time
+	// open is set until the attempt has been accounted for.
+	open bool
+	// empty is set if the response had no body, and excused if another version supplied a file in its place.
+	empty, excused bool
+}
+
 // begin starts the accounting for an attempt: its series, and its ticket with the guard.
 func (c *call) begin(chosen choice) {
 	t := chosen.target
-	c.target, c.open, c.sent, c.answered = t, true, c.began, time.Time{}
-	if c.r.ContentLength != 0 || len(c.tried) > 0 {
+	c.attempt = attempt{target: t, open: true, sent: c.began}
+	if c.r.ContentLength != 0 || len(c.tried) > 0 || !chosen.Randomised {
 		c.sent = time.Now()
 	}
 	t.instance.series.requests.Add(1)
 	c.exchange.Set(variantHeader, t.variant)
-	if t.variant == canaryVariant {
-		chosen.Arm = guard.Canary
-	}
+	chosen.Arm, chosen.Route = t.part, c.route
 	if t.judged {
 		c.ticket = c.view.guard.Begin(c.sent, chosen.Request)
 	}
 }
 
 // FirstByte implements proxy.Observer.
-func (c *call) FirstByte() {
-	c.answered = time.Now()
+func (c *call) FirstByte(empty bool) {
+	c.answered, c.empty = time.Now(), empty
 	c.ticket.FirstByte(c.answered)
 }
 
@@ -36,16 +46,18 @@ func (c *call) FirstByte() {
 func (c *call) end(resp *http.Response, err error) {
 	now, t := time.Now(), c.target
 	// The gateway's own trouble says as little about an instance as a client that left.
-	result := guard.Result{ClientGone: errors.Is(err, proxy.ErrClient) || errors.Is(err, proxy.ErrOverloaded)}
+	result := gate.Result{Excused: c.excused, ClientGone: errors.Is(err, proxy.ErrClient) || errors.Is(err, proxy.ErrOverloaded)}
 	result.Failed = err != nil && !result.ClientGone
 	if resp != nil {
 		result.Status, result.Outcome = resp.StatusCode, outcomeOf(resp)
+		result.ContentType, result.Empty = first(resp.Header, "Content-Type"), c.empty
 		t.arm.responded(result.Status, result.Outcome)
 		if c.exchange.GRPC() && err == nil {
 			judgeGRPC(resp, &result)
 		}
 	}
-	c.failed = result.Failed || result.Status >= http.StatusInternalServerError || c.view.gates.Failure(result.Outcome)
+	c.failed = c.view.gates.Fails(result)
+	c.succeeded = !c.failed && resp != nil && result.Status < http.StatusBadRequest
 	if c.failed {
 		t.arm.errors.Add(1)
 	}
@@ -69,7 +81,7 @@ func lastWord(resp *http.Response, name string) string {
 }
 
 // judgeGRPC maps a call's status onto the gates' terms, since HTTP says 200 whatever happened.
-func judgeGRPC(resp *http.Response, result *guard.Result) {
+func judgeGRPC(resp *http.Response, result *gate.Result) {
 	if resp.StatusCode != http.StatusOK {
 		return
 	}

@@ -117,8 +117,9 @@ func (c *change) checkAddresses() error {
 
 func (d *draft) weigher() weigher { return d.service.weigher(&d.record) }
 
-// seal adds the guard's present state to the record.
+// seal adds the routes and the guard's present state to the record.
 func (d *draft) seal() *record {
+	d.Routes = d.service.routes.List()
 	if d.guard == nil {
 		return &d.record
 	}

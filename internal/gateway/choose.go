@@ -4,8 +4,8 @@ import (
 	"crypto/subtle"
 	"net/http"
 	"slices"
-	"strings"
 
+	"sluice/internal/gateway/browser"
 	"sluice/internal/gateway/guard"
 	"sluice/internal/routing"
 )
@@ -17,16 +17,21 @@ type wishes struct {
 	pin, preview string
 	// client and cookie are the values of the affinity header and cookie.
 	client, cookie string
+	role           browser.Role
+	// file is set for a script, style sheet, font or image.
+	file bool
 }
 
 // wishes must be read before the proxy removes the private headers.
-func (v *view) wishes(h http.Header) wishes {
-	w := wishes{pin: routing.Pin(h)}
+func (v *view) wishes(r *http.Request) wishes {
+	h := r.Header
+	w := wishes{pin: routing.Pin(h), file: browser.WantsFile(r)}
 	if v.preview != nil {
 		w.preview = first(h, previewHeader)
 	}
 	if v.affinity != nil {
 		w.client, w.cookie = first(h, v.affinityHeader), cookieValue(h, v.cookieName)
+		w.role = browser.RoleOf(r.Method, h)
 	}
 	return w
 }
@@ -34,18 +39,6 @@ func (v *view) wishes(h http.Header) wishes {
 func first(h http.Header, canonicalName string) string {
 	if values := h[canonicalName]; len(values) > 0 {
 		return values[0]
-	}
-	return ""
-}
-
-// cookieValue stands in for Request.Cookie, which allocates.
-func cookieValue(h http.Header, name string) string {
-	for _, line := range h["Cookie"] {
-		for pair := range strings.SplitSeq(line, ";") {
-			if key, value, _ := strings.Cut(strings.TrimSpace(pair), "="); key == name {
-				return value
-			}
-		}
 	}
 	return ""
 }
@@ -59,7 +52,7 @@ func (v *view) previews(w wishes) bool {
 type choice struct {
 	target *target
 	guard.Request
-	// cookie is set when the client is new to the split.
+	// cookie is set when the client is new to the split, or has been moved.
 	cookie string
 }
 
@@ -73,32 +66,31 @@ func (v *view) choose(w wishes) choice {
 	if pool.Empty() {
 		return choice{}
 	}
-	c := choice{Request: guard.Request{Share: pool.CanaryShare()}}
+	c := choice{Request: guard.Request{Split: guard.Split{Share: pool.CanaryShare(), Duel: pool.DuelShare()}, Page: w.role == browser.Page && !w.file}}
 	// A pin that leaves both arms in the draw, as v1 does for 1.3 and 1.4, has not chosen between them.
 	c.Randomised = pool == table.Pool("") || c.Share > 0 && c.Share < 1
-	if v.affinity != nil {
-		c.Client = v.position(w)
-		if c.Client == 0 && v.spec.Affinity.Cookie && pool.Split() {
-			c.Client, c.cookie = v.affinity.Issue()
-		}
-	}
-	if c.Client != 0 {
-		c.target = v.targets[pool.At(c.Client)]
-	} else {
+	if v.affinity == nil || !v.place(w, pool, &c) {
 		c.target = v.targets[pool.Pick()]
 	}
 	return c
 }
 
-// position returns the client's place in the split, or 0 if it has none.
-func (v *view) position(w wishes) uint64 {
-	if w.client != "" {
-		return v.affinity.Position(w.client)
+// chooseLender picks an instance of another version, for a file that one lacks. The baseline of a
+// release lends at weight 0 too, since its pages are still open. A canary never does.
+func (v *view) chooseLender(lacking *target) choice {
+	unfit := func(i int) bool {
+		version := v.targets[i].status.Version
+		return version == lacking.status.Version || !v.files.allows(version)
 	}
-	if position, ok := v.affinity.Verify(w.cookie); ok && v.spec.Affinity.Cookie {
-		return position
+	for _, table := range [...]*routing.Table{v.table(), v.former} {
+		if table == nil || !slices.ContainsFunc(v.targets, func(t *target) bool { return t.status.Version != lacking.status.Version }) {
+			continue
+		}
+		if pool := table.PoolWithout("", unfit); !pool.Empty() {
+			return choice{target: v.targets[pool.Pick()]}
+		}
 	}
-	return 0
+	return choice{}
 }
 
 // chooseAgain picks an instance that has not been tried. Nothing judges a retry, so it goes to the

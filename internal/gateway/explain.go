@@ -8,6 +8,7 @@ import (
 	"sluice/internal/auth"
 	"sluice/internal/config"
 	"sluice/internal/gateway/api"
+	"sluice/internal/routing"
 )
 
 // explain runs a request through the tables that traffic uses, without sending it.
@@ -27,13 +28,16 @@ func (g *Gateway) explain(q api.Question, who auth.Principal) (api.Explanation, 
 	}
 
 	v := s.view.Load()
-	w := v.wishes(header)
+	w := v.wishes(&http.Request{Method: http.MethodGet, URL: target, Header: header})
 	e := api.Explanation{Service: s.name, Pin: w.pin, Preview: v.previews(w), Instances: []api.Chances{}}
-	table, pin, position := v.table(), w.pin, uint64(0)
+	table, pin, client := v.table(), w.pin, routing.Client{}
 	if e.Preview {
 		table, pin = v.preview, ""
 	} else if v.affinity != nil {
-		position = v.position(w)
+		client, _ = v.identify(w)
+		if v.watching() {
+			client.Seat = v.guard.SeatOf(client)
+		}
 	}
 	pool, reasons := table.Pool(pin), table.Explain(pin)
 	for i, weight := range v.weights() {
@@ -44,9 +48,9 @@ func (g *Gateway) explain(q api.Question, who auth.Principal) (api.Explanation, 
 		case canary && v.state == api.Tripped:
 			c.Reason = "the guard has tripped"
 		case c.Reason != "":
-		case position != 0 && pool.At(position) == i:
+		case client.Position != 0 && pool.Place(client) == i:
 			c.Share, c.Reason = 1, "affinity keeps this client on it"
-		case position != 0:
+		case client.Position != 0:
 			c.Share, c.Reason = 0, "affinity keeps this client on another instance"
 		default:
 			c.Reason = "it passes every rule"

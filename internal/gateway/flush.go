@@ -44,7 +44,7 @@ func (g *Gateway) flushLoop() {
 	}
 }
 
-// flush stores the dirty services, and if asked those with a guard at work. The caller holds g.writes.
+// flush stores the dirty services, and if asked those with new routes or a guard at work. The caller holds g.writes.
 func (g *Gateway) flush(evidence bool) error {
 	if !g.store.isOpen() {
 		return nil
@@ -55,7 +55,7 @@ func (g *Gateway) flush(evidence bool) error {
 	g.mu.Unlock()
 	if evidence {
 		for _, s := range g.all() {
-			if state := s.view.Load().state; state == api.Watching || state == api.Suspended {
+			if state := s.view.Load().state; s.routes.Grown() || state == api.Watching || state == api.Suspended {
 				names[s.name] = true
 			}
 		}

@@ -18,6 +18,7 @@ import (
 	"sluice/internal/auth"
 	"sluice/internal/config"
 	"sluice/internal/gateway/api"
+	"sluice/internal/gateway/assets"
 	"sluice/internal/gateway/locate"
 	"sluice/internal/proxy"
 	"sluice/internal/routing"
@@ -32,6 +33,7 @@ type Gateway struct {
 	tokens    auth.Store
 	directory routing.Directory[*service]
 	accessLog accessLog
+	assets    assets.Store
 	unrouted  atomic.Int64
 	instances atomic.Int64
 	// overloaded counts the requests that were shed.

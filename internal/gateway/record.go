@@ -5,6 +5,7 @@ import (
 
 	"sluice/internal/gateway/api"
 	"sluice/internal/gateway/guard"
+	"sluice/internal/gateway/route"
 	"sluice/internal/routing"
 )
 
@@ -13,6 +14,7 @@ type record struct {
 	Spec      api.Service               `json:"spec"`
 	Static    bool                      `json:"static,omitempty"`
 	Instances map[string]instanceRecord `json:"instances"`
+	Routes    []route.Known             `json:"routes,omitempty"`
 	Overrides routing.Overrides         `json:"overrides"`
 	Checks    checkHabits               `json:"checks,omitzero"`
 
@@ -28,7 +30,9 @@ type record struct {
 
 type instanceRecord struct {
 	api.Instance
-	Static   bool `json:"static,omitempty"`
+	Static bool `json:"static,omitempty"`
+	// Late is set if the instance joined a release that had begun, so that it is younger than the control.
+	Late     bool `json:"late,omitempty"`
 	Draining bool `json:"draining,omitempty"`
 	// Boot is the host's boot in which the instance was registered.
 	Boot string `json:"boot,omitempty"`

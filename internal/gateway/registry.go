@@ -111,8 +111,8 @@ func (d *draft) register(id string, next instanceRecord) {
 	// The gateway has watched a followed container restart, and may be serving from it again already.
 	restarted := old.Followed && next.Followed && old.Container == next.Container && old.Version == next.Version &&
 		!old.Draining && portOf(old.Instance) == portOf(next.Instance)
-	if sameRun {
-		next.Draining = old.Draining
+	if next.Late = d.guard != nil && d.guard.Begun(); sameRun {
+		next.Draining, next.Late = old.Draining, old.Late
 	}
 	if sameRun && !old.Unconfirmed && (!old.Followed || old.Container == next.Container) || restarted {
 		next.Health, next.fresh = old.Health, old.fresh

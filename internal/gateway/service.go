@@ -8,6 +8,7 @@ import (
 
 	"sluice/internal/gateway/api"
 	"sluice/internal/gateway/guard"
+	"sluice/internal/gateway/route"
 	"sluice/internal/routing"
 )
 
@@ -20,6 +21,9 @@ type service struct {
 	traffic serviceTraffic
 	// lastDown is nil unless a container is expected back.
 	lastDown atomic.Pointer[time.Time]
+	routes   route.Table
+	// searchedAt is when one of the canary's pages was last searched for missing files, in Unix nanoseconds.
+	searchedAt atomic.Int64
 	// askedHost is a recent request's Host. It is kept only while wantsHost says that the app refuses the checks' own.
 	wantsHost atomic.Bool
 	askedHost atomic.Pointer[string]
@@ -64,6 +68,9 @@ func (s *service) draft() *draft {
 func (s *service) install(d *draft) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.view.Load() == nil {
+		s.routes.Restore(d.Routes)
+	}
 	s.record, s.storedRevision = d.record, d.revision
 	if s.view.Load() == nil {
 		s.habits = d.Checks

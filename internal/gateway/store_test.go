@@ -113,7 +113,7 @@ func TestTheSampleOfFormat1Opens(t *testing.T) {
 	records, err := st.read()
 	require.NoError(t, err)
 	shop := records["shop"]
-	assert.Equal(t, api.Service{Hosts: []string{"shop.example.com"}, HealthPath: "/healthz", Affinity: api.Affinity{Cookie: true}}, shop.Spec)
+	assert.Equal(t, api.Service{Hosts: []string{"shop.example.com"}, HealthPath: "/healthz", Affinity: api.Affinity{Cookie: new(true)}}, shop.Spec)
 	assert.Equal(t, routing.Overrides{{Version: "v1"}: 90, {Version: "v2"}: 10, {Version: "v1", Instance: "spare"}: 0}, shop.Overrides)
 	assert.Equal(t, [2]int64{7, 3}, [2]int64{shop.Epoch, shop.Sequence})
 	assert.Equal(t, "v2", shop.Instances["new"].Version)
@@ -132,11 +132,11 @@ func TestANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 	path := filepath.Join(cfg.DataDir, mainFile)
 	db, err := bbolt.Open(path, 0o600, nil)
 	require.NoError(t, err)
-	require.NoError(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(metaBucket).Put(formatKey, []byte("2")) }))
+	require.NoError(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(metaBucket).Put(formatKey, []byte("3")) }))
 	require.NoError(t, db.Close())
 	before, _ := os.ReadFile(path)
 	_, err = Open(cfg)
-	require.ErrorContains(t, err, "has format 2 and this gateway reads format 1")
+	require.ErrorContains(t, err, "has format 3 and this gateway reads format 2")
 	after, _ := os.ReadFile(path)
 	assert.Equal(t, digest(before), digest(after))
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // storeFormat changes whenever an older gateway would misread a record.
-const storeFormat = 1
+const storeFormat = 2
 
 var (
 	metaBucket, servicesBucket     = []byte("meta"), []byte("services")
@@ -92,7 +92,7 @@ func (f *storeFile) read() (c contents, err error) {
 		return c, fmt.Errorf("%s has format %d and this gateway reads format %d. Run the newer sluice-gateway that wrote it, or restore a backup",
 			f.path, format, storeFormat)
 	}
-	c.broken = c.broken || err != nil || format != storeFormat
+	c.broken = c.broken || err != nil || format < 1
 	return c, nil
 }
 

@@ -6,7 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"sluice/internal/gateway/guard"
+	"sluice/internal/gate"
+	"sluice/internal/gateway/route"
 	"sluice/internal/proxy"
 )
 
@@ -50,14 +51,16 @@ type call struct {
 	failed bool
 	cause  error
 
-	// The current attempt.
-	view   *view
-	target *target
-	ticket guard.Ticket
-	sent   time.Time
-	// open is set until the attempt has been accounted for.
-	open     bool
-	answered time.Time
+	// succeeded is set if an instance gave a good answer below 400.
+	succeeded bool
+	// route is nil if the request fits none that is known.
+	route *route.Route
+	// cookie is set if the response is to carry one, and uncached if the browser must not keep it.
+	cookie   string
+	uncached bool
+
+	view *view
+	attempt
 }
 
 func (c *call) serve(listener string) {
@@ -71,7 +74,7 @@ func (c *call) serve(listener string) {
 		c.reject(http.StatusNotFound, "no service has this host and path")
 		return
 	}
-	c.wishes = c.service.view.Load().wishes(c.r.Header)
+	c.wishes = c.service.view.Load().wishes(c.r)
 	if c.cause = c.exchange.Open(c.w, c.r, &c.gateway.settings.Load().front); c.cause != nil {
 		c.refuse(http.StatusBadRequest, "the request is malformed or did not arrive whole")
 		return
@@ -83,6 +86,7 @@ func (c *call) serve(listener string) {
 	c.service.noteHost(c.r.Host)
 	c.awaitRestart()
 
+	c.route = c.service.routes.Find(c.routeRequest())
 	first := c.acquire(func(v *view) choice { return v.choose(c.wishes) })
 	switch {
 	case first.target != nil:
@@ -114,17 +118,15 @@ func (c *call) acquire(choose func(*view) choice) choice {
 }
 
 func (c *call) forward(chosen choice) {
-	if chosen.cookie != "" {
-		http.SetCookie(c.w, &http.Cookie{
-			Name: c.view.cookieName, Value: chosen.cookie, Path: "/", HttpOnly: true, Secure: c.exchange.Secure(), SameSite: http.SameSiteLaxMode,
-		})
-	}
+	c.cookie = chosen.cookie
 	for repeats := 0; ; {
 		c.begin(chosen)
 		resp, err := c.exchange.Send(c.target.upstream)
 		shield := c.shields(chosen, resp, err)
 		if err == nil && !shield {
-			c.relay(resp)
+			if !c.mayBorrow(chosen, resp) || !c.borrow(chosen, resp) {
+				c.relay(chosen, resp)
+			}
 			return
 		}
 
@@ -140,7 +142,7 @@ func (c *call) forward(chosen choice) {
 			chosen = c.acquire(func(v *view) choice { return v.chooseAgain(c.wishes, c.tried, !shield) })
 		}
 		if chosen.target == nil && err == nil {
-			c.relay(resp) // with no baseline to shield it, the canary's answer is the best there is
+			c.relay(chosen, resp) // with no baseline to shield it, the canary's answer is the best there is
 			return
 		}
 		c.end(resp, err)
@@ -166,15 +168,30 @@ func (c *call) shields(chosen choice, resp *http.Response, err error) bool {
 	if err != nil {
 		return errors.Is(err, proxy.ErrTimeout) // other failures are retried anyway
 	}
-	return resp.StatusCode >= http.StatusInternalServerError || c.view.gates.Failure(outcomeOf(resp))
+	return c.view.gates.Fails(gate.Result{Status: resp.StatusCode, Outcome: outcomeOf(resp)})
 }
 
-func (c *call) relay(resp *http.Response) {
+// prepare makes the gateway's own changes to a response's header.
+func (c *call) prepare(resp *http.Response) {
+	if c.uncached {
+		resp.Header["Cache-Control"] = []string{"no-store"}
+	}
+	c.setCookie(resp)
+}
+
+func (c *call) relay(chosen choice, resp *http.Response) {
 	if c.target.server != nil {
 		resp.Header["Server"] = c.target.server
 	}
 	c.status = resp.StatusCode
-	c.cause = c.exchange.Relay(resp, c)
+	relayed := c.keepFile(chosen, resp)
+	if relayed == nil {
+		relayed = c.searchPage(resp)
+	}
+	c.prepare(resp)
+	if c.cause = c.exchange.Relay(resp, c); relayed != nil {
+		relayed(c.cause)
+	}
 	c.end(resp, c.cause)
 	if c.cause != nil {
 		panic(http.ErrAbortHandler)
@@ -217,6 +234,7 @@ func (c *call) finish() {
 	c.exchange.Close()
 	if c.service != nil {
 		c.service.traffic.count(c.failed)
+		c.learnRoute()
 	}
 	c.gateway.accessLog.write(c)
 	*c = call{}

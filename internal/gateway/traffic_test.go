@@ -21,6 +21,7 @@ import (
 	"sluice/internal/config"
 	"sluice/internal/gateway/api"
 	"sluice/internal/gateway/guard"
+	"sluice/internal/routing"
 	"sluice/internal/timespan"
 )
 
@@ -256,7 +257,7 @@ func TestOnlyThePreviewSecretReachesACanaryAtWeightZero(t *testing.T) {
 
 func TestTheAffinityCookie(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, api.Service{Affinity: api.Affinity{Cookie: true}})
+	r := newRig(t, api.Service{Affinity: api.Affinity{Cookie: new(true)}})
 	r.release(api.Guard{}, 100, 0)
 	assert.Empty(t, r.get().header["Set-Cookie"], "there is nothing to stick to")
 	r.split(50, 50)
@@ -291,7 +292,7 @@ func TestAThousandStickyClientsStayNearTheirShareAndNeverMoveBack(t *testing.T) 
 	onCanary := func() (clients []int) {
 		v := shop.view.Load()
 		for client := range 1000 {
-			w := v.wishes(http.Header{"X-User-Id": {strconv.Itoa(client)}})
+			w := wishes{client: strconv.Itoa(client)}
 			first := v.choose(w).target
 			for range 99 {
 				require.Same(t, first, v.choose(w).target)
@@ -376,19 +377,19 @@ func TestAScrapeCanBeLimitedToOneService(t *testing.T) {
 
 // It is not parallel, so that it has the allocator to itself.
 func TestChoosingAndRecordingASuccessAllocateNothing(t *testing.T) {
-	r := newRig(t, api.Service{Hosts: []string{"*.example.com"}, Paths: []string{"/api"}, Affinity: api.Affinity{Cookie: true, Header: "X-User"}})
+	r := newRig(t, api.Service{Hosts: []string{"*.example.com"}, Paths: []string{"/api"}, Affinity: api.Affinity{Cookie: new(true), Header: "X-User"}})
 	r.release(api.Guard{PreviewSecret: "sesame"}, 90, 10)
 	shop, err := r.gateway.find("shop")
 	r.ok(err)
-	_, cookie := shop.view.Load().affinity.Issue()
+	cookie := shop.view.Load().affinity.Cookie(routing.NewClient())
 	resp := &http.Response{StatusCode: http.StatusOK, Header: http.Header{outcomeHeader: {"ok"}}}
 	for _, headers := range [][]string{{"X-User", "someone"}, {"Cookie", "a=b; sluice_shop=" + cookie}, {"Accept", "application/vnd.stellaops.v1+json"}} {
 		c := &call{r: newRequest(t, http.MethodGet, "http://shop.example.com/api/x", nil, headers...), began: time.Now()}
 		assert.Zero(t, testing.AllocsPerRun(1000, func() {
 			c.service, _ = r.gateway.directory.Find(config.PublicListener, c.r.Host, c.r.URL.Path)
-			c.wishes = c.service.view.Load().wishes(c.r.Header)
+			c.wishes = c.service.view.Load().wishes(c.r)
 			c.begin(c.acquire(func(v *view) choice { return v.choose(c.wishes) }))
-			c.FirstByte()
+			c.FirstByte(false)
 			c.end(resp, nil)
 		}), headers[0])
 	}

@@ -1,10 +1,9 @@
 package gateway
 
 import (
-	"cmp"
-	"fmt"
+	"hash/crc64"
 	"maps"
-	"net/textproto"
+	"math"
 	"slices"
 	"time"
 
@@ -39,9 +38,11 @@ type view struct {
 	preview       *routing.Table
 	previewSecret string
 
-	affinity       *routing.Affinity
-	affinityHeader string
-	cookieName     string
+	// former holds the release's baseline at any weight. It is nil when there is no guard.
+	former *routing.Table
+	files  fileSources
+
+	stickiness
 }
 
 // target is an instance as one view sees it. Routing knows it by its index.
@@ -53,6 +54,7 @@ type target struct {
 	open, masked api.EffectiveWeight
 
 	variant string
+	part    guard.Arm
 	// judged is set for the two arms of a release in progress.
 	judged bool
 	arm    *armSeries
@@ -64,6 +66,11 @@ func (v *view) table() *routing.Table {
 		return v.masked
 	}
 	return v.open
+}
+
+// watching reports whether a release is in progress.
+func (v *view) watching() bool {
+	return v.guard != nil && v.state != api.Tripped && v.state != api.Committed
 }
 
 func (v *view) weights() []api.EffectiveWeight {
@@ -100,7 +107,7 @@ func (s *service) rebuild() {
 		}
 	}
 
-	var openPool, maskedPool, previewPool []routing.Instance
+	var openPool, maskedPool, previewPool, formerPool []routing.Instance
 	for _, id := range slices.Sorted(maps.Keys(s.instances)) {
 		t := s.target(id, v, policy)
 		o, m := t.candidate(open, &t.open), t.candidate(masked, &t.masked)
@@ -111,19 +118,26 @@ func (s *service) rebuild() {
 				o.Weight, m.Weight, t.open.EffectiveWeight, t.open.Assigned = 0, 0, 0, 0
 			}
 		}
+		f := routing.Instance{Version: o.Version, Condition: o.Condition, Control: o.Control}
+		if o.Version == status.Baseline {
+			f.Weight = 1
+		}
+		formerPool = append(formerPool, f)
+		v.conditions.Control = v.conditions.Control || t.part == guard.Control
 		t.masked.Assigned = t.open.Assigned
 		if serves := o.Condition <= routing.Degraded; serves && t.variant == canaryVariant {
 			v.conditions.Canaries++
-		} else if serves && o.Version == status.Baseline && m.Weight > 0 {
+		} else if serves && o.Version == status.Baseline && m.Weight > 0 && !o.Control {
 			v.conditions.BaselineCanServe = true
 		}
 		v.targets = append(v.targets, t)
 		openPool, maskedPool, previewPool = append(openPool, o), append(maskedPool, m), append(previewPool, p)
 	}
 
-	v.open = routing.Compile(policy, openPool)
+	v.open, v.files = routing.Compile(policy, openPool), s.sourcesOfFiles(v, status)
+	v.reportControls()
 	if s.guard != nil {
-		v.masked = routing.Compile(policy, maskedPool)
+		v.masked, v.former = routing.Compile(policy, maskedPool), routing.Compile(routing.Policy{}, formerPool)
 		v.conditions.Share = open.canaryShare(status)
 		// Time in which routing passes the canary over, as degraded or far away, is not bake.
 		v.conditions.CanaryCanServe = v.conditions.Canaries > 0 && (v.conditions.Share == 0 || v.open.Pool("").CanaryShare() > 0)
@@ -132,13 +146,29 @@ func (s *service) rebuild() {
 	if policy.Canary != "" && v.state != api.Tripped && release.PreviewSecret != "" {
 		v.preview, v.previewSecret = routing.Compile(routing.Policy{}, previewPool), release.PreviewSecret
 	}
-	if spec.Affinity != (api.Affinity{}) {
-		// Every gateway is given the release's secret, so each accepts the others' cookies.
-		scope := fmt.Sprint(s.name, "/", release.Release, "/", release.Epoch)
-		v.affinity = routing.NewAffinity(scope, cmp.Or(release.PreviewSecret, s.gateway.store.secret))
-		v.affinityHeader, v.cookieName = textproto.CanonicalMIMEHeaderKey(spec.Affinity.Header), "sluice_"+s.name
-	}
+	v.stickiness = s.stickiness(v, release)
+	s.routes.Use(spec.Routes)
 	s.view.Store(v)
+}
+
+// reportControls shows the weight that routing moves from the baseline to its controls.
+func (v *view) reportControls() {
+	if !slices.ContainsFunc(v.targets, func(t *target) bool { return t.status.Control }) {
+		return
+	}
+	pool, reasons, total := v.open.Pool(""), v.open.Explain(""), 0
+	for i, t := range v.targets {
+		if t.status.Control {
+			t.open.EffectiveWeight, t.masked.EffectiveWeight = 0, 0
+		} else if reasons[i] == "" {
+			total += t.open.EffectiveWeight
+		}
+	}
+	for i, t := range v.targets {
+		if pool.DuelShare() > 0 && t.judged && t.variant == baselineVariant && reasons[i] == "" {
+			t.open.EffectiveWeight = int(math.Round(pool.Share(i) * float64(total)))
+		}
+	}
 }
 
 func (s *service) target(id string, v *view, policy routing.Policy) *target {
@@ -158,8 +188,13 @@ func (s *service) target(id string, v *view, policy routing.Policy) *target {
 	} else if in.expired {
 		t.status.Health, t.status.Detail = api.Unhealthy, "its registration has expired"
 	}
-	if stored.Version == policy.Canary {
-		t.variant = canaryVariant
+	switch {
+	case stored.Version == policy.Canary && stored.Late:
+		t.variant, t.part = canaryVariant, guard.Newcomer
+	case stored.Version == policy.Canary:
+		t.variant, t.part = canaryVariant, guard.Canary
+	case stored.Version == policy.Baseline && stored.Control:
+		t.part = guard.Control
 	}
 	if settings.ServerHeader {
 		t.server = []string{"stellaops/" + s.name + "/" + stored.Version}
@@ -191,5 +226,6 @@ func (t *target) candidate(w weigher, report *api.EffectiveWeight) routing.Insta
 	return routing.Instance{
 		Version: t.status.Version, Region: t.status.Region, Condition: condition,
 		Weight: weight, Overridden: source != routing.Advertised, Ping: t.instance.ping,
+		Control: t.status.Control, Late: t.part == guard.Newcomer, Seed: crc64.Checksum([]byte(t.status.ID), crc64.MakeTable(crc64.ISO)),
 	}
 }

@@ -125,6 +125,10 @@ func (d *draft) replaceGuard(gd *guard.Guard, spec api.Guard) error {
 	for _, outcome := range d.service.outcomesOf(spec.Baseline) {
 		gd.BaselineShows(outcome)
 	}
+	for id, in := range d.Instances {
+		in.Late = false
+		d.Instances[id] = in
+	}
 	d.guard, d.Stopped, d.LastSplit = gd, false, nil
 	return nil
 }

@@ -22,10 +22,10 @@ func (w weigher) weigh(id string) (int, routing.Source) {
 	return routing.Weigh(routing.Key{Version: in.Version, Instance: id}, advertised, w.Overrides, w.configured)
 }
 
-// total adds up the weights of a version's instances that are not draining.
+// total adds up the weights of a version's instances that are neither draining nor controls.
 func (w weigher) total(version string) (sum int) {
 	for id, in := range w.Instances {
-		if in.Version == version && !in.Draining {
+		if in.Version == version && !in.Draining && !in.Control {
 			weight, _ := w.weigh(id)
 			sum += weight
 		}

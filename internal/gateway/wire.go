@@ -48,7 +48,7 @@ type request struct {
 // done is the reply of a call that has nothing to tell.
 type done struct{}
 
-func route[Reply any](a admin, method, path string, scope auth.Scope, handle func(request) (Reply, error)) {
+func mount[Reply any](a admin, method, path string, scope auth.Scope, handle func(request) (Reply, error)) {
 	a.mux.HandleFunc(method+" "+api.Prefix+path, func(w http.ResponseWriter, r *http.Request) {
 		service := r.PathValue("service")
 		if service == "" {

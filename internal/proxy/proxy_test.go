@@ -24,7 +24,7 @@ var options = Options{ConnectTimeout: 20 * time.Second, ResponseTimeout: 20 * ti
 
 type unobserved struct{}
 
-func (unobserved) FirstByte() {}
+func (unobserved) FirstByte(bool) {}
 
 func pass(u *Upstream, r *http.Request) (*httptest.ResponseRecorder, error) {
 	var x Exchange

@@ -12,7 +12,7 @@ import (
 // Observer is told how a response progresses.
 type Observer interface {
 	// FirstByte is called once: at the first byte of the body, or at its end if it has none.
-	FirstByte()
+	FirstByte(empty bool)
 }
 
 // inform passes on a 1xx response.
@@ -36,7 +36,7 @@ func (x *Exchange) inform(status int, header http.Header) {
 func (x *Exchange) Relay(resp *http.Response, observer Observer) error {
 	defer resp.Body.Close()
 	if resp.StatusCode == http.StatusSwitchingProtocols {
-		observer.FirstByte()
+		observer.FirstByte(false)
 		return x.tunnel(resp)
 	}
 
@@ -94,7 +94,7 @@ func (x *Exchange) relayBody(resp *http.Response, observer Observer) error {
 		n, readErr := resp.Body.Read(buf.bytes)
 		ended := errors.Is(readErr, io.EOF)
 		if total == 0 && (n > 0 || ended) {
-			observer.FirstByte()
+			observer.FirstByte(n == 0)
 		}
 		total += int64(n)
 		// The last piece goes out with the end of the response, unless net/http would then choose

@@ -1,16 +1,17 @@
 package routing
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/base64"
 	"encoding/binary"
+	"math/rand/v2"
 )
 
 const (
-	idSize    = 8
-	tokenSize = idSize + 16
+	// A cookie holds a position and a seat, and then their signature.
+	idSize    = 8 + 1
+	tokenSize = idSize + 15
 )
 
 // Affinity gives each client a fixed position in the traffic split, for the length of one release.
@@ -30,25 +31,47 @@ func (a *Affinity) Position(client string) uint64 {
 	return binary.BigEndian.Uint64(sum[:])
 }
 
-// Issue draws a position for a new client, and returns the cookie value that carries it.
-func (a *Affinity) Issue() (position uint64, cookie string) {
-	var id [idSize]byte
-	_, _ = rand.Read(id[:]) // never fails
-	token := a.sign(id)
-	return binary.BigEndian.Uint64(id[:]), base64.RawURLEncoding.EncodeToString(token[:])
+// Seat says whether a client has been moved from where its position puts it. A later seat overrules an earlier one.
+type Seat uint8
+
+// The seats.
+const (
+	Drawn Seat = iota
+	Recruited
+	SentBack
+)
+
+// Client is a sticky client's place in the split.
+type Client struct {
+	Position uint64
+	Seat     Seat
 }
 
-// Verify returns the position in a cookie that Issue made for this release.
-func (a *Affinity) Verify(cookie string) (position uint64, ok bool) {
+// NewClient draws a position.
+func NewClient() Client { return Client{Position: rand.Uint64() | 1} }
+
+// Cookie returns the value that carries a client.
+func (a *Affinity) Cookie(c Client) string {
+	var id [idSize]byte
+	binary.BigEndian.PutUint64(id[:], c.Position)
+	id[idSize-1] = byte(c.Seat)
+	token := a.sign(id)
+	return base64.RawURLEncoding.EncodeToString(token[:])
+}
+
+// Verify returns the client in a cookie that was made for this release.
+func (a *Affinity) Verify(cookie string) (c Client, ok bool) {
 	var token [tokenSize]byte
 	if len(cookie) != base64.RawURLEncoding.EncodedLen(tokenSize) {
-		return 0, false
+		return c, false
 	}
 	if _, err := base64.RawURLEncoding.Decode(token[:], []byte(cookie)); err != nil {
-		return 0, false
+		return c, false
 	}
-	want := a.sign([idSize]byte(token[:]))
-	return binary.BigEndian.Uint64(token[:]), subtle.ConstantTimeCompare(token[:], want[:]) == 1
+	if want := a.sign([idSize]byte(token[:])); subtle.ConstantTimeCompare(token[:], want[:]) != 1 {
+		return c, false
+	}
+	return Client{binary.BigEndian.Uint64(token[:]), Seat(token[idSize-1])}, true
 }
 
 // sign uses a keyed hash rather than HMAC, which allocates. The input has one length and the
@@ -59,4 +82,12 @@ func (a *Affinity) sign(id [idSize]byte) (token [tokenSize]byte) {
 	sum := sha256.Sum256(input[:])
 	copy(token[copy(token[:], id[:]):], sum[:])
 	return token
+}
+
+// Mix makes an unrelated hash of a position for each salt, with SplitMix64's finaliser.
+func Mix(position, salt uint64) uint64 {
+	x := position + salt*0x9e3779b97f4a7c15
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
 }

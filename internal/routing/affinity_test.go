@@ -9,10 +9,11 @@ import (
 )
 
 func TestACookieHoldsOnlyForItsReleaseAndSecret(t *testing.T) {
-	position, cookie := NewAffinity("r1", "secret").Issue()
+	client := Client{NewClient().Position, SentBack}
+	cookie := NewAffinity("r1", "secret").Cookie(client)
 	got, ok := NewAffinity("r1", "secret").Verify(cookie)
 	assert.True(t, ok)
-	assert.Equal(t, position, got)
+	assert.Equal(t, client, got)
 	for _, other := range []*Affinity{NewAffinity("r2", "secret"), NewAffinity("r1", "another")} {
 		_, ok := other.Verify(cookie)
 		assert.False(t, ok)
@@ -39,7 +40,7 @@ func TestNamedClientsAreDrawnAfreshForEachRelease(t *testing.T) {
 }
 
 func FuzzVerify(f *testing.F) {
-	_, foreign := NewAffinity("r1", "another").Issue()
+	foreign := NewAffinity("r1", "another").Cookie(NewClient())
 	f.Add(foreign)
 	f.Add("\r\n" + foreign[2:])
 	affinity := NewAffinity("r1", "secret")

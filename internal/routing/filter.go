@@ -29,6 +29,10 @@ type Instance struct {
 	// Standby instances serve only while nothing else can.
 	Standby bool
 	Ping    time.Duration
+	// Control marks a fresh copy of the baseline, and Late a canary that is younger than that.
+	Control, Late bool
+	// Seed is the same for an instance in every table and on every gateway.
+	Seed uint64
 }
 
 // Policy is a service's routing settings.
@@ -52,6 +56,7 @@ const (
 	IsDraining   Reason = "it is draining"
 	IsDown       Reason = "it is not passing its health check"
 	ZeroWeight   Reason = "its weight is 0"
+	NoSplit      Reason = "it is a control, which has traffic only beside a baseline and a canary"
 	OnStandby    Reason = "the guard holds it back while another version can serve"
 	IsDegraded   Reason = "it is degraded and another instance is healthy"
 	NotPinned    Reason = "the request pins another version"
@@ -98,6 +103,7 @@ func (p Policy) sift(instances []Instance, pin string) sieve {
 	s.require(IsDraining, func(in Instance) bool { return in.Condition != Draining })
 	s.require(IsDown, func(in Instance) bool { return in.Condition != Down })
 	s.require(ZeroWeight, func(in Instance) bool { return in.Weight > 0 })
+	s.require(NoSplit, func(in Instance) bool { return !in.Control })
 	s.prefer(IsDown, func(in Instance) bool { return in.Condition != Stalled })
 	s.prefer(OnStandby, func(in Instance) bool { return !in.Standby })
 	s.prefer(IsDegraded, func(in Instance) bool { return in.Condition == Healthy })
@@ -120,7 +126,24 @@ func (p Policy) sift(instances []Instance, pin string) sieve {
 		}
 		s.require(SlowerToPing, func(in Instance) bool { return in.Ping <= best+p.PingTolerance })
 	}
+	p.admitControls(s)
 	return s
+}
+
+// admitControls comes last, so that a control never pushes out the baseline that it borrows from.
+func (p Policy) admitControls(s sieve) {
+	kept := s.kept()
+	has := func(version string) bool {
+		return slices.ContainsFunc(kept, func(in Instance) bool { return in.Version == version })
+	}
+	if !has(p.Baseline) || !has(p.Canary) {
+		return
+	}
+	for i, in := range s.instances {
+		if s.reasons[i] == NoSplit && in.Version == p.Baseline && in.Condition <= Degraded {
+			s.reasons[i] = ""
+		}
+	}
 }
 
 // tied reports whether weights leave the choice open. With a canary among the candidates they

@@ -177,7 +177,7 @@ func (r *rig) endure(baseline, canary http.HandlerFunc) {
 }
 
 func allPass(s api.GuardStatus) bool {
-	return s.State == api.Watching && !slices.ContainsFunc(s.Gates, func(r gate.Report) bool { return r.Verdict != gate.Pass })
+	return s.State == api.Watching && !slices.ContainsFunc(s.Gates, func(r gate.Report) bool { return r.Verdict != gate.Pass && !r.Thin })
 }
 
 func report(s api.GuardStatus, name string) gate.Report {

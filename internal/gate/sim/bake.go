@@ -13,7 +13,9 @@ import (
 // Outcome is how one simulated release ended.
 type Outcome struct {
 	RolledBack bool
-	At         time.Duration
+	// Paused is set if a gate held the release for an operator, and Held if one still lacked evidence at the end.
+	Paused, Held bool
+	At           time.Duration
 	// Harm is the number of extra errors that the canary served.
 	Harm float64
 	// Work counts the simulation's steps, so that a caller can bound its effort without a clock.

@@ -9,9 +9,9 @@ import (
 // Summary describes many simulated releases.
 type Summary struct {
 	Bakes int
-	// RolledBack is a share from 0 to 1.
-	RolledBack float64
-	// Median is the time by which half of all releases had been rolled back, or 0 if they never were.
+	// These are shares from 0 to 1.
+	RolledBack, Paused, Held float64
+	// Median is the time by which half of all releases had been rolled back or paused, or 0 if they never were.
 	Median time.Duration
 	// Harm is the mean over all releases, rolled back or not.
 	Harm float64
@@ -23,12 +23,21 @@ func Summarise(outcomes []Outcome) Summary {
 	var times []time.Duration
 	for _, o := range outcomes {
 		s.Harm += o.Harm / float64(s.Bakes)
-		if o.RolledBack {
+		if o.RolledBack || o.Paused {
 			times = append(times, o.At)
+		}
+		switch {
+		case o.RolledBack:
+			s.RolledBack++
+		case o.Paused:
+			s.Paused++
+		case o.Held:
+			s.Held++
 		}
 	}
 	slices.Sort(times)
-	s.RolledBack = float64(len(times)) / float64(s.Bakes)
+	bakes := float64(s.Bakes)
+	s.RolledBack, s.Paused, s.Held = s.RolledBack/bakes, s.Paused/bakes, s.Held/bakes
 	if half := (s.Bakes - 1) / 2; half < len(times) {
 		s.Median = times[half]
 	}

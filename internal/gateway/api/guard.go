@@ -2,6 +2,7 @@ package api
 
 import (
 	"sluice/internal/gate"
+	"sluice/internal/gateway/route"
 	"sluice/internal/release"
 	"sluice/internal/timespan"
 )
@@ -16,6 +17,8 @@ type Guard struct {
 	Lease    timespan.Duration `json:"lease,omitempty"`
 	// PreviewSecret, sent as X-Sluice-Preview, reaches the canary at any weight. No reply holds it.
 	PreviewSecret string `json:"previewSecret,omitempty"`
+	// Changes lists the routes whose responses the release means to change. It never excuses a failure.
+	Changes []route.Pattern `json:"changes,omitempty"`
 	// Sequence rises with each step. A higher one restarts the step's counts and ends a lapse or a
 	// fall-back; a lower one is stale.
 	Sequence int64 `json:"sequence,omitempty"`
@@ -83,17 +86,22 @@ type GuardStatus struct {
 	// so was the baseline unless its weight was 0.
 	Watched timespan.Duration `json:"watched"`
 	// Served counts the canary's responses below 400 in this step.
-	Served          int64         `json:"served"`
-	BaselineTraffic gate.Traffic  `json:"baselineTraffic"`
-	CanaryTraffic   gate.Traffic  `json:"canaryTraffic"`
-	Gates           []gate.Report `json:"gates"`
-	Trip            *Trip         `json:"trip,omitempty"`
-	// FellBack is set once most-requests-fail has sent traffic back to the last split.
-	FellBack bool `json:"fellBack,omitempty"`
+	Served          int64        `json:"served"`
+	BaselineTraffic gate.Traffic `json:"baselineTraffic"`
+	CanaryTraffic   gate.Traffic `json:"canaryTraffic"`
+	// ControlTraffic is the part of BaselineTraffic that the control served.
+	ControlTraffic gate.Traffic  `json:"controlTraffic,omitzero"`
+	Gates          []gate.Report `json:"gates"`
+	Trip           *Trip         `json:"trip,omitempty"`
+	// FellBack is set once trouble at 100% has sent traffic back to the last split. FellBackFor says what it was.
+	FellBack    bool   `json:"fellBack,omitempty"`
+	FellBackFor string `json:"fellBackFor,omitempty"`
 	// BaselineDown is set while no baseline instance can serve, so that nothing automatic stops the canary.
 	BaselineDown bool `json:"baselineDown,omitempty"`
 	// CanaryDown is set while no canary instance can serve.
 	CanaryDown bool `json:"canaryDown,omitempty"`
 	// Pool is this gateway's part of each comparison that sluiced weighs across gateways, by gate name.
 	Pool map[string]gate.Contribution `json:"pool,omitempty"`
+	// RoutePool is the same for the routes that have had a bad event.
+	RoutePool []RouteEvidence `json:"routePool,omitempty"`
 }

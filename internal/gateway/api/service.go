@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"sluice/internal/gateway/route"
 	"sluice/internal/release"
 	"sluice/internal/timespan"
 )
@@ -41,6 +42,10 @@ type Service struct {
 	Affinity      Affinity          `json:"affinity,omitzero" koanf:"affinity"`
 	// Shield has the baseline answer a GET or HEAD that the canary fails.
 	Shield bool `json:"shield,omitempty" koanf:"shield"`
+	// Routes names routes that the gateway would not tell apart by itself.
+	Routes []route.Pattern `json:"routes,omitempty" koanf:"routes"`
+	// Blocked lists the versions whose files are never served in another's place.
+	Blocked []string `json:"blocked,omitempty" koanf:"-"`
 
 	// Protocol is what the instances speak: "http1" or "http2". By default only gRPC calls use HTTP/2.
 	Protocol        string            `json:"protocol,omitempty" koanf:"protocol"`
@@ -51,9 +56,10 @@ type Service struct {
 // RoundRobin is the tie-breaker that is not random.
 const RoundRobin = "round-robin"
 
-// Affinity keeps each client on one version. With both set, the cookie serves requests that lack the header.
+// Affinity keeps each client on one version. The cookie serves requests that lack the header.
 type Affinity struct {
-	Cookie bool   `json:"cookie,omitempty" koanf:"cookie"`
+	// Cookie gives every client one if true, and none if false. By default only browsers get one.
+	Cookie *bool  `json:"cookie,omitempty" koanf:"cookie"`
 	Header string `json:"header,omitempty" koanf:"header"`
 }
 
@@ -106,6 +112,10 @@ func (s Service) Validate() error {
 	}
 	f.add(!slices.Contains([]string{"", "random", RoundRobin}, s.TieBreaker), "the tie-breaker is %.60q; choose random or %s", s.TieBreaker, RoundRobin)
 	f.add(!slices.Contains([]string{"", "http1", "http2"}, s.Protocol), "protocol is %.60q; choose http1 or http2 (which is h2c for an http URL)", s.Protocol)
+	if err := route.CheckPatterns(s.Routes); err != nil {
+		f = append(f, fmt.Errorf("routes: %w", err))
+	}
+	f.add(len(s.Blocked) > MaxListLength, "blocked is limited to %d versions", MaxListLength)
 	header := s.Affinity.Header
 	f.add(header != "" && (len(header) > MaxTextLength || !httpguts.ValidHeaderFieldName(header)), "affinity: %.60q is not a header name", header)
 	return errors.Join(f...)

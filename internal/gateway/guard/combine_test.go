@@ -76,8 +76,9 @@ func TestCombineSumsCountsAndKeepsTheWorst(t *testing.T) {
 	assert.Equal(t, f[1].status().Served+f[2].status().Served, all.Served)
 	assert.Equal(t, 50*second, all.Watched.Std())
 	for _, report := range all.Gates {
-		assert.Equal(t, gate.Pass, report.Verdict, "a standby gateway must not hold %s", report.Name)
+		assert.False(t, report.Lacking(), "a standby gateway must not hold %s", report.Name)
 	}
+	assert.Equal(t, gate.Pass, reportOf(t, all, gate.Errors).Verdict)
 
 	_, err := f[0].Commit(f[0].now)
 	require.NoError(t, err)

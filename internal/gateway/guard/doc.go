@@ -24,12 +24,19 @@
 //
 // # Each request
 //
-//	ticket := g.Begin(time.Now(), guard.Request{Arm: guard.Canary, Share: 0.1, Randomised: true})
+//	ticket := g.Begin(time.Now(), guard.Request{Arm: guard.Canary, Split: guard.Split{Share: 0.1}, Randomised: true})
 //	ticket.FirstByte(time.Now()) // the first body byte, or a 101
-//	ticket.End(time.Now(), guard.Result{Status: 200})
+//	ticket.End(time.Now(), gate.Result{Status: 200})
+//
+// Before choosing an instance for a sticky client that has come back, ask [Guard.Seat] whether it has been moved.
 //
 // Every ticket must be ended, once, even after a panic. If the instance cannot be reached, end it
-// with [Ticket.ConnectFailed] and Begin the retry with Randomised false. Requests to any third
-// version need no ticket. A nil Guard gives a ticket that does nothing, as does the zero Ticket.
-// A success takes no lock and allocates nothing.
+// as failed and Begin the retry with Randomised false. Requests to any third version need no ticket.
+// A nil Guard gives a ticket that does nothing, as does the zero Ticket. A success allocates nothing,
+// and takes no lock unless its client is sticky.
+//
+// # Inside
+//
+// Requests only add to counters: a cohort's for latency, and a route's questions for everything else.
+// Each tick bets on what they added. Only a failure is weighed at once.
 package guard

@@ -46,7 +46,7 @@ func TestABrokenCanaryIsMaskedAtOnceAndTripsAfterFewErrors(t *testing.T) {
 	r := newRig(t)
 	for range 3 {
 		require.False(t, r.Masked())
-		r.one(guard.Canary, guard.Result{Status: 503})
+		r.one(guard.Canary, gate.Result{Status: 503})
 	}
 	assert.True(t, r.Masked())
 	r.requireCommitRefused(api.CodeSuspended)
@@ -83,7 +83,7 @@ func TestStallsPass(t *testing.T) {
 func TestAVerdictWaitsForTheBaseline(t *testing.T) {
 	for name, baseline := range map[string]behaviour{
 		"times out":         answers(504, 30*second),
-		"is given up on":    func(uint64) reply { return reply{guard.Result{ClientGone: true}, 30 * second} },
+		"is given up on":    func(uint64) reply { return reply{gate.Result{ClientGone: true}, 30 * second} },
 		"is never heard of": hanging,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -102,18 +102,18 @@ func TestAnOpenWebSocketNeitherDelaysAVerdictForLongNorCountsAsSlow(t *testing.T
 	r := newRig(t)
 	r.run(minute)
 	for _, arm := range []guard.Arm{guard.Baseline, guard.Canary} {
-		ticket := r.Begin(r.now, guard.Request{Arm: arm, Share: r.Share, Randomised: true})
+		ticket := r.Begin(r.now, guard.Request{Arm: arm, Split: guard.Split{Share: r.Share}, Randomised: true})
 		ticket.FirstByte(r.now)
 	}
 	r.run(second)
 	assert.Zero(t, r.report("latency-p99").Canary.Bad)
-	r.one(guard.Canary, guard.Result{Status: 200, Outcome: "render_error"})
+	r.one(guard.Canary, gate.Result{Status: 200, Outcome: "render_error"})
 	r.run(6 * second)
 	r.requireTrippedBy("render_error")
 }
 
 func TestWhatCountsAsAnError(t *testing.T) {
-	for result, bad := range map[guard.Result]int64{
+	for result, bad := range map[gate.Result]int64{
 		{Status: 500}:                                 1,
 		{Failed: true}:                                1,
 		{Status: 200, Failed: true}:                   1,
@@ -132,9 +132,9 @@ func TestWhatCountsAsAnError(t *testing.T) {
 
 func TestOnlyRandomisedRequestsAreJudged(t *testing.T) {
 	r := newRig(t)
-	for _, result := range []guard.Result{{Status: 500}, {Status: 200}, {Status: 200, Outcome: "render_error"}} {
+	for _, result := range []gate.Result{{Status: 500}, {Status: 200}, {Status: 200, Outcome: "render_error"}} {
 		for range 100 {
-			ticket := r.Begin(r.now, guard.Request{Arm: guard.Canary, Share: 0.1})
+			ticket := r.Begin(r.now, guard.Request{Arm: guard.Canary, Split: guard.Split{Share: 0.1}})
 			ticket.End(r.now, result)
 		}
 	}
@@ -146,7 +146,7 @@ func TestOnlyRandomisedRequestsAreJudged(t *testing.T) {
 
 func TestLatency(t *testing.T) {
 	gaveUp := func(after time.Duration) behaviour {
-		return func(uint64) reply { return reply{guard.Result{ClientGone: true}, after} }
+		return func(uint64) reply { return reply{gate.Result{ClientGone: true}, after} }
 	}
 	for name, c := range map[string]struct {
 		baseline, canary behaviour
@@ -236,9 +236,9 @@ func TestOutcomeRules(t *testing.T) {
 		for _, response := range c.responses {
 			switch response {
 			case 'x':
-				r.one(guard.Canary, guard.Result{Status: 200, Outcome: c.outcome})
+				r.one(guard.Canary, gate.Result{Status: 200, Outcome: c.outcome})
 			case '.':
-				r.one(guard.Canary, guard.Result{Status: 200})
+				r.one(guard.Canary, gate.Result{Status: 200})
 			case '_':
 				r.idle(40 * second)
 			}
@@ -252,10 +252,10 @@ func TestOutcomeRules(t *testing.T) {
 
 func TestAnOutcomeThatTheBaselineShowsIsLeftToTheComparison(t *testing.T) {
 	r := newRig(t)
-	slow := r.Begin(r.now, guard.Request{Share: r.Share, Randomised: true})
-	r.one(guard.Canary, guard.Result{Status: 200, Outcome: "render_error"})
+	slow := r.Begin(r.now, guard.Request{Split: guard.Split{Share: r.Share}, Randomised: true})
+	r.one(guard.Canary, gate.Result{Status: 200, Outcome: "render_error"})
 	r.idle(second)
-	slow.End(r.now, guard.Result{Status: 200, Outcome: "render_error"})
+	slow.End(r.now, gate.Result{Status: 200, Outcome: "render_error"})
 	r.run(minute)
 	r.requireAllPass()
 

@@ -3,6 +3,7 @@ package guard
 import (
 	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -10,6 +11,7 @@ import (
 
 	"sluice/internal/gate"
 	"sluice/internal/gateway/api"
+	"sluice/internal/gateway/route"
 )
 
 const (
@@ -29,6 +31,8 @@ type Conditions struct {
 	Share float64
 	// Canaries is how many canary instances can serve. More than ever before starts the warm-up again.
 	Canaries int
+	// Control is set if the release has a control instance.
+	Control bool
 }
 
 // Guard watches one release.
@@ -36,26 +40,39 @@ type Guard struct {
 	origin time.Time
 
 	// Requests read and write these without the lock.
-	masked  atomic.Bool
-	closed  atomic.Bool
-	config  atomic.Pointer[gate.Config]
-	open    atomic.Pointer[[]*cohort]
-	period  atomic.Pointer[period]
-	traffic [2]traffic
-	served  atomic.Int64
+	masked atomic.Bool
+	closed atomic.Bool
+	config atomic.Pointer[gate.Config]
+	open   atomic.Pointer[[]*cohort]
+	// traffic holds the old version's, the new one's, and the control's part of the old.
+	traffic    [Control + 1]traffic
+	served     atomic.Int64
+	controlled atomic.Bool
+	waivers    atomic.Pointer[[]string]
+	routes     *routeBook
+	clients    *clientBook
+	files      *filesGate
 
-	mu         sync.Mutex
-	life       lifecycle
-	panel      panel
-	conditions Conditions
-	pending    []*cohort
-	limits     limits
-	limitsAt   time.Duration
+	mu                 sync.Mutex
+	life               lifecycle
+	panel              panel
+	conditions         Conditions
+	pending            []*cohort
+	spare              []*routeState
+	limits, duelLimits limits
+	limitsAt           time.Duration
+	// settled is the moment by which every baseline request then open had been counted, as of the last tick.
+	settled time.Duration
 	// servedCold is the part of served that came during the warm-up.
 	servedCold int64
 	budgeted   [2]gate.Counts
-	published  headline
-	changed    chan struct{}
+	// fed is each version's count of requests, and the bake time, when the canary last had one.
+	fed struct {
+		canary, old int64
+		at          time.Duration
+	}
+	published headline
+	changed   chan struct{}
 }
 
 // lifecycle is the guard's state apart from its evidence. Times are since the guard was made.
@@ -71,14 +88,17 @@ type lifecycle struct {
 	// ColdAt is the Watched at which the last of MostCanaries instances joined.
 	ColdAt       time.Duration `json:"coldAt,omitempty"`
 	MostCanaries int           `json:"mostCanaries,omitempty"`
-	// PeriodEnd is the Watched at which clients are next counted afresh. It is 0 without affinity.
-	PeriodEnd time.Duration `json:"periodEnd,omitempty"`
-	LastSplit float64       `json:"lastSplit,omitempty"`
-	Trip      *api.Trip     `json:"trip,omitempty"`
-	Committed bool          `json:"committed,omitempty"`
-	Lapsed    bool          `json:"lapsed,omitempty"`
-	FellBack  bool          `json:"fellBack,omitempty"`
-	restarted bool
+	// PeriodEnd is the Watched at which clients are next counted afresh. It is 0 until a sticky client returns.
+	PeriodEnd   time.Duration `json:"periodEnd,omitempty"`
+	LastSplit   float64       `json:"lastSplit,omitempty"`
+	Trip        *api.Trip     `json:"trip,omitempty"`
+	Committed   bool          `json:"committed,omitempty"`
+	Lapsed      bool          `json:"lapsed,omitempty"`
+	FellBack    bool          `json:"fellBack,omitempty"`
+	FellBackFor string        `json:"fellBackFor,omitempty"`
+	// Controlled is set once the release has had a control.
+	Controlled bool `json:"controlled,omitempty"`
+	restarted  bool
 }
 
 // New arms a guard.
@@ -88,7 +108,7 @@ func New(now time.Time, spec api.Guard) (*Guard, error) {
 
 func validate(spec api.Guard) error {
 	var problem string
-	switch err := spec.Gates.Validate(); {
+	switch err, changes := spec.Gates.Validate(), route.CheckPatterns(spec.Changes); {
 	case spec.Release == "" || spec.Baseline == "" || spec.Canary == "":
 		problem = "a guard needs a release, a baseline and a canary"
 	case spec.Baseline == spec.Canary:
@@ -97,6 +117,8 @@ func validate(spec api.Guard) error {
 		problem = "a guard's epoch, sequence and gateways cannot be negative"
 	case err != nil:
 		problem = "gates: " + err.Error()
+	case changes != nil:
+		problem = "changes: " + changes.Error()
 	default:
 		return nil
 	}
@@ -150,10 +172,13 @@ func (g *Guard) Arm(now time.Time, spec api.Guard) (api.GuardStatus, error) {
 		case g.final():
 			return nil
 		case spec.Sequence > old.Sequence:
+			life.Spec.Sequence = spec.Sequence
 			g.nextStep()
 		}
-		life.Spec = spec
-		g.configure(g.panel.save())
+		if spec.Sequence = life.Spec.Sequence; !reflect.DeepEqual(spec, life.Spec) {
+			life.Spec = spec
+			g.configure(g.save(false))
+		}
 		g.renew()
 		return nil
 	})
@@ -166,14 +191,13 @@ func (g *Guard) nextStep() {
 		g.panel.mostFail.Latch, g.panel.mostFail.Recent = gate.Latch{}, nil
 	}
 	life.Lapsed, life.FellBack, life.StepWatched, life.TickedAt = false, false, 0, life.Now
+	life.FellBackFor = ""
 	g.served.Store(0)
 	g.servedCold = 0
 	for _, m := range g.panel.members {
 		m.NextStep()
 	}
-	if p := g.period.Load(); p != nil {
-		p.nextStep()
-	}
+	g.noteWaivers()
 }
 
 func (g *Guard) renew() {
@@ -192,13 +216,15 @@ func (g *Guard) Renew(now time.Time) api.GuardStatus {
 func (g *Guard) Resume(now time.Time, gates ...string) api.GuardStatus {
 	status, _ := g.do(now, func() error {
 		for _, m := range g.panel.members {
-			comparison, compares := m.judge.(*gate.Comparison)
-			failed := m.latch.Failed || compares && comparison.Implicated()
+			in, compares := m.judge.(*inquiry)
+			failed := m.Fired() || compares && in.implicated()
 			named := len(gates) == 0 || slices.Contains(gates, m.name)
 			if failed && named && !g.final() && g.action(m) == gate.Pause {
 				m.Accept()
+				g.clients.pardon()
 			}
 		}
+		g.noteWaivers()
 		return nil
 	})
 	return status
@@ -267,11 +293,16 @@ func (g *Guard) Tick(now time.Time, c Conditions) {
 	if gate.Comparable(c.Share) {
 		life.LastSplit = c.Share
 	}
+	if c.Control && !life.Controlled {
+		life.Controlled = true
+		g.controlled.Store(true)
+	}
 	g.learnLimits()
 	g.rotate()
-	settled := g.collect()
+	g.settled = g.collect()
 	g.turnPeriod()
-	g.advance(settled)
+	g.takeCensus()
+	g.advance(g.settled)
 	g.enforce()
 }
 
@@ -289,11 +320,18 @@ func (g *Guard) BaselineShows(outcome string) {
 	}
 }
 
+// Begun reports whether the canary has had any bake time, after which a new instance is younger than the control.
+func (g *Guard) Begun() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.life.Watched > 0
+}
+
 // Masked reports whether the canary must get no traffic. A suspension or a lapse does not mask
 // the only version that can serve; a trip always does.
 func (g *Guard) Masked() bool { return g != nil && g.masked.Load() }
 
-// FellBack returns the share that the canary must go back to, if most-requests-fail has fired.
+// FellBack returns the share that the canary must go back to, if it has done badly at 100%.
 func (g *Guard) FellBack() (share float64, ok bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -156,9 +156,9 @@ func TestTheStoredSampleOpensAndANewerFormatDoesNot(t *testing.T) {
 	assert.Equal(t, "v2", status.Canary)
 	assert.Positive(t, reportOf(t, status, gate.Errors).Canary.Bad)
 
-	snapshot.Format++
+	snapshot.Format = 3
 	_, err = guard.Restore(time.Now(), snapshot)
-	assert.ErrorContains(t, err, "format 2")
+	assert.ErrorContains(t, err, "format 3")
 }
 
 func TestASuccessAllocatesNothing(t *testing.T) {
@@ -170,9 +170,9 @@ func TestASuccessAllocatesNothing(t *testing.T) {
 }
 
 func succeed(g *guard.Guard, now time.Time, client uint64) {
-	ticket := g.Begin(now, guard.Request{Arm: guard.Canary, Share: 0.1, Randomised: true, Client: client})
+	ticket := g.Begin(now, guard.Request{Arm: guard.Canary, Split: guard.Split{Share: 0.1}, Randomised: true, Client: client})
 	ticket.FirstByte(now)
-	ticket.End(now, guard.Result{Status: 200, Outcome: "ok"})
+	ticket.End(now, gate.Result{Status: 200, Outcome: "ok"})
 }
 
 func TestANilGuardDoesNothing(t *testing.T) {
@@ -188,8 +188,8 @@ func TestConcurrentRequestsAreAllCounted(t *testing.T) {
 	for worker := range workers {
 		running.Go(func() {
 			for i := range each {
-				ticket := r.Begin(time.Now(), guard.Request{Arm: guard.Canary, Share: float64(1+i%90) / 100, Randomised: true, Client: uint64(worker)})
-				ticket.End(time.Now(), guard.Result{Status: 200, Failed: i%100 == 0})
+				ticket := r.Begin(time.Now(), guard.Request{Arm: guard.Canary, Split: guard.Split{Share: float64(1+i%90) / 100}, Randomised: true, Client: uint64(worker)})
+				ticket.End(time.Now(), gate.Result{Status: 200, Failed: i%100 == 0})
 			}
 		})
 	}

@@ -12,6 +12,8 @@ import (
 	"sluice/internal/gate"
 	"sluice/internal/gateway/api"
 	"sluice/internal/gateway/guard"
+	"sluice/internal/gateway/route"
+	"sluice/internal/routing"
 	"sluice/internal/timespan"
 )
 
@@ -23,18 +25,18 @@ const (
 
 // A reply is how an arm answers one request.
 type reply struct {
-	guard.Result
+	gate.Result
 	after time.Duration
 }
 
 type behaviour func(client uint64) reply
 
 func answers(status int, after time.Duration) behaviour {
-	return func(uint64) reply { return reply{guard.Result{Status: status}, after} }
+	return func(uint64) reply { return reply{gate.Result{Status: status}, after} }
 }
 
 func reports(outcome string) behaviour {
-	return func(uint64) reply { return reply{Result: guard.Result{Status: 200, Outcome: outcome}} }
+	return func(uint64) reply { return reply{Result: gate.Result{Status: 200, Outcome: outcome}} }
 }
 
 var (
@@ -54,15 +56,20 @@ func oneIn(n int, odd behaviour) behaviour {
 	}
 }
 
+var home, checkout = &route.Route{Name: "GET /"}, &route.Route{Name: "POST /checkout", Slot: 1}
+
 // rig plays the gateway's part on a simulated clock, at 200 requests a second.
 type rig struct {
 	*guard.Guard
 	guard.Conditions
-	t                *testing.T
-	spec             api.Guard
-	now              time.Time
-	rng              *rand.Rand
-	baseline, canary behaviour
+	t                         *testing.T
+	spec                      api.Guard
+	now                       time.Time
+	rng                       *rand.Rand
+	baseline, canary, control behaviour
+	// rareShare of the requests go to checkout, where each arm answers as rare says.
+	rareShare float64
+	rare      [guard.Control + 1]behaviour
 	// clients turns affinity on. The first tenth of them are the canary's at 10%.
 	clients int
 	open    []pending
@@ -70,14 +77,14 @@ type rig struct {
 
 type pending struct {
 	guard.Ticket
-	guard.Result
+	gate.Result
 	end time.Time
 }
 
 func newRig(t *testing.T, adjust ...func(*api.Guard)) *rig {
 	t.Helper()
 	r := &rig{
-		t: t, now: time.Now(), rng: rand.New(rand.NewPCG(1, 2)), baseline: well, canary: well,
+		t: t, now: time.Now(), rng: rand.New(rand.NewPCG(1, 2)), baseline: well, canary: well, control: well,
 		Conditions: guard.Conditions{BaselineCanServe: true, CanaryCanServe: true, Share: 0.1},
 		spec:       api.Guard{Release: "r1", Epoch: 7, Sequence: 1, Baseline: "v1", Canary: "v2", Lease: timespan.Duration(never)},
 	}
@@ -124,19 +131,44 @@ func (r *rig) idle(d time.Duration) {
 	}
 }
 
-func (r *rig) send() {
-	req, draw := guard.Request{Share: r.Share, Randomised: true}, r.rng.Float64()
+// assign gives the lowest draws to the canary and the highest to the control.
+func (r *rig) assign(draw float64) guard.Request {
+	req := guard.Request{Split: guard.Split{Share: r.Share}, Randomised: true, Page: true}
 	if r.clients > 0 {
 		req.Client = 1 + uint64(draw*float64(r.clients))
+		draw = (float64(req.Client) - 0.4) / float64(r.clients)
 	}
 	if r.Masked() {
 		req.Share = 0
 	} else if !r.BaselineCanServe {
 		req.Share = 1
 	}
-	behave := r.baseline
+	if r.Control && gate.Comparable(req.Share) {
+		req.Duel = 0.5
+	}
 	if draw < req.Share {
-		req.Arm, behave = guard.Canary, r.canary
+		req.Arm = guard.Canary
+	} else if req.Duel > 0 && draw >= 1-req.Share {
+		req.Arm = guard.Control
+	}
+	if req.Client == 0 || !gate.Comparable(req.Share) {
+		return req
+	}
+	switch r.Seat(guard.Visit{Client: req.Client, Drawn: req.Arm, Page: true, Movable: true}) {
+	case routing.Recruited:
+		req.Arm = guard.Canary
+	case routing.SentBack:
+		req.Arm, req.Randomised = guard.Baseline, false
+	case routing.Drawn:
+	}
+	return req
+}
+
+func (r *rig) send() {
+	req := r.assign(r.rng.Float64())
+	behave := map[guard.Arm]behaviour{guard.Baseline: r.baseline, guard.Canary: r.canary, guard.Control: r.control}[req.Arm]
+	if req.Route = home; r.rng.Float64() < r.rareShare {
+		req.Route, behave = checkout, r.rare[req.Arm]
 	}
 	ticket, answer := r.Begin(r.now, req), behave(req.Client)
 	if answer.after == 0 {
@@ -147,8 +179,8 @@ func (r *rig) send() {
 }
 
 // one sends a single randomised request to an arm.
-func (r *rig) one(arm guard.Arm, result guard.Result) {
-	ticket := r.Begin(r.now, guard.Request{Arm: arm, Share: r.Share, Randomised: true})
+func (r *rig) one(arm guard.Arm, result gate.Result) {
+	ticket := r.Begin(r.now, guard.Request{Arm: arm, Split: guard.Split{Share: r.Share}, Randomised: true})
 	ticket.End(r.now, result)
 }
 
@@ -198,7 +230,7 @@ func (r *rig) requireAllPass() {
 	r.t.Helper()
 	require.Equal(r.t, api.Watching, r.state())
 	for _, report := range r.status().Gates {
-		require.Equal(r.t, gate.Pass, report.Verdict, "%s: %s", report.Name, report.Detail)
+		require.True(r.t, report.Verdict == gate.Pass || report.Thin, "%s is %s: %s", report.Name, report.Verdict, report.Detail)
 	}
 }
 

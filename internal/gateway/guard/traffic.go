@@ -29,7 +29,19 @@ const (
 // traffic counts what one arm has served. judged and failed leave out what no gate looks at.
 type traffic struct {
 	requests, errors, judged, failed atomic.Int64
-	latency                          histogram
+	// reports is set once the arm has sent an outcome.
+	reports atomic.Bool
+	latency histogram
+}
+
+func (t *traffic) count(failed bool, outcome string) {
+	t.requests.Add(1)
+	if failed {
+		t.errors.Add(1)
+	}
+	if outcome != "" && !t.reports.Load() {
+		t.reports.Store(true)
+	}
 }
 
 type reading struct {
@@ -37,10 +49,11 @@ type reading struct {
 	Errors   int64 `json:"errors"`
 	Judged   int64 `json:"judged"`
 	Failed   int64 `json:"failed"`
+	Reports  bool  `json:"reports,omitempty"`
 }
 
 func (t *traffic) read() reading {
-	return reading{t.requests.Load(), t.errors.Load(), t.judged.Load(), t.failed.Load()}
+	return reading{t.requests.Load(), t.errors.Load(), t.judged.Load(), t.failed.Load(), t.reports.Load()}
 }
 
 func (t *traffic) restore(r reading) {
@@ -48,6 +61,7 @@ func (t *traffic) restore(r reading) {
 	t.errors.Store(r.Errors)
 	t.judged.Store(r.Judged)
 	t.failed.Store(r.Failed)
+	t.reports.Store(r.Reports)
 }
 
 func (t *traffic) summary() gate.Traffic {
@@ -63,8 +77,12 @@ type histogram struct {
 	turnedAt time.Duration
 }
 
+func microseconds(latency time.Duration) uint32 {
+	return uint32(min(max(latency.Microseconds(), 0), math.MaxUint32))
+}
+
 func (h *histogram) add(latency time.Duration) {
-	micros := uint32(min(max(latency.Microseconds(), 0), math.MaxUint32))
+	micros := microseconds(latency)
 	shift := max(0, bits.Len32(micros)-precision-1)
 	h.newer[shift<<precision+int(micros>>shift)].Add(1)
 }
@@ -106,21 +124,37 @@ func (h *histogram) quantiles() (q deadlines, samples int64) {
 	return q, samples
 }
 
-// learnLimits sets what is slow from the baseline's earlier traffic, for requests yet to begin.
+// canaryLimit is the deadline for the canary that matches one for the old version.
+func canaryLimit(old time.Duration) time.Duration {
+	return time.Duration(float64(old)*slowFactor) + slowMargin
+}
+
+// learnLimits sets what is slow from the old version's earlier traffic, for requests yet to begin.
 func (g *Guard) learnLimits() {
 	now := g.life.Now
 	if g.limits != (limits{}) && now-g.limitsAt < relearnEvery {
 		return
 	}
 	g.limitsAt = now
-	g.traffic[Baseline].latency.age(now)
-	g.traffic[Canary].latency.age(now)
-	q, samples := g.traffic[Baseline].latency.quantiles()
-	if samples < minSamples {
+	var recent [len(g.traffic)]deadlines
+	for arm := range g.traffic {
+		g.traffic[arm].latency.age(now)
+		if q, samples := g.traffic[arm].latency.quantiles(); samples >= minSamples {
+			recent[arm] = q
+		}
+	}
+	g.limits.learn(recent[Baseline])
+	g.duelLimits.learn(recent[Control])
+	if recent[Baseline] != (deadlines{}) {
+		g.panel.load.remember(recent[Baseline], recent[Canary])
+	}
+}
+
+func (l *limits) learn(usual deadlines) {
+	if usual == (deadlines{}) {
 		return
 	}
-	for i, usual := range q {
-		g.limits[Baseline][i] = usual
-		g.limits[Canary][i] = time.Duration(float64(usual)*slowFactor) + slowMargin
+	for i, limit := range usual {
+		l[Baseline][i], l[Canary][i] = limit, canaryLimit(limit)
 	}
 }

@@ -38,6 +38,9 @@ var personal = set(`activate confirm invite invites invitation invitations key k
 // fileKinds gives the placeholder for a static file by its extension. All the files of one folder and kind make one route.
 var fileKinds = placeholders("{file}", "js mjs css map wasm woff woff2 ttf otf eot png jpg jpeg gif svg webp avif ico")
 
+// IsFile reports whether a path has the extension of a static file.
+func IsFile(file string) bool { return fileKinds[path.Ext(file)] != "" }
+
 // formatKinds gives the placeholder for an identifier that ends in a format, as in 42.json.
 var formatKinds = placeholders(anyID, "json xml html csv pdf txt atom rss zip gz patch diff git")
 

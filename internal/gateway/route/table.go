@@ -49,6 +49,7 @@ type Table struct {
 	// root's children are the methods, and theirs the first segments.
 	root     node
 	patterns atomic.Pointer[[]Pattern]
+	grown    atomic.Bool
 
 	mu      sync.Mutex
 	slots   []*Route
@@ -162,6 +163,7 @@ func (t *Table) Learn(now time.Time, r Request) {
 	r = t.shape(r)
 	if found := t.find(r); found != nil {
 		found.Count()
+		t.grown.Store(true)
 		return
 	}
 	t.mu.Lock()
@@ -257,6 +259,9 @@ func (t *Table) sweep(n *node) (alive bool) {
 	n.children.Store(&children)
 	return alive || len(children) > 0
 }
+
+// Grown reports whether a route has been learnt since the last call.
+func (t *Table) Grown() bool { return t.grown.Swap(false) }
 
 // Known is a route with the number of requests that it has had.
 type Known struct {

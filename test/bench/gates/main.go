@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 
 	"sluice/internal/gate"
 	"sluice/internal/gate/sim"
+	"sluice/internal/gateway/api"
 	"sluice/internal/plain"
 )
 
@@ -24,6 +26,7 @@ func main() {
 	flag.IntVar(&b.bakes, "bakes", 1000, "releases to simulate for each row; rows near their limit take more")
 	flag.Uint64Var(&b.seed, "seed", 1, "seed of the random traffic")
 	flag.TextVar(b.only, "only", regexp.MustCompile(""), "run just the rows whose \"table: name\" matches this regular expression")
+	flag.BoolVar(&b.verbose, "v", false, "say why each release that ran through the guard was stopped")
 	flag.Parse()
 	if b.bakes < 1 {
 		fmt.Fprintln(os.Stderr, "-bakes must be at least 1")
@@ -39,10 +42,11 @@ func main() {
 }
 
 type bench struct {
-	out   io.Writer
-	bakes int
-	seed  uint64
-	only  *regexp.Regexp
+	out     io.Writer
+	bakes   int
+	seed    uint64
+	only    *regexp.Regexp
+	verbose bool
 }
 
 func (b bench) run() (missed []string) {
@@ -84,10 +88,14 @@ func (b bench) line(cells []string) {
 func (b bench) measure(t table, r row) (cells []string, met bool) {
 	bakes := b.bakes * max(r.times, 1)
 	cells = []string{r.name, fmt.Sprint(bakes)}
-	if t.peers {
+	if seen := r.Scenario; t.peers {
+		seen.Regression = cmp.Or(r.seenAs, seen.Regression)
 		for _, p := range peers {
-			cells = append(cells, r.target.show(b.repeat(b.bakes, func(rng *rand.Rand) sim.Outcome { return p.bake(r.Scenario, rng) })))
+			cells = append(cells, r.target.show(b.repeat(b.bakes, func(rng *rand.Rand) sim.Outcome { return p.bake(seen, rng) })))
 		}
+	}
+	if b.verbose {
+		r.explain = explain
 	}
 	summary := b.repeat(bakes, r.bake)
 	met = r.target.met(summary)
@@ -96,6 +104,14 @@ func (b bench) measure(t table, r row) (cells []string, met bool) {
 		target += " **missed**"
 	}
 	return append(cells, r.target.show(summary), target), met
+}
+
+func explain(at time.Duration, status api.GuardStatus) {
+	for _, r := range status.Gates {
+		if r.Verdict == gate.Fail {
+			fmt.Fprintf(os.Stderr, "%s %s: %s (canary %s, baseline %s)\n", plain.Span(at), r.Name, r.Detail, r.Canary, r.Baseline)
+		}
+	}
 }
 
 // repeat seeds each bake by its number, so that the result does not depend on the cores.
@@ -124,6 +140,40 @@ var healthy = target{
 	text: "≤ 1%",
 	show: func(s sim.Summary) string { return gate.Percent(s.RolledBack) },
 	met:  func(s sim.Summary) bool { return s.RolledBack <= 0.01 },
+}
+
+// undisturbed also shows how often a gate still lacked evidence when the bake ended, which only lengthens it.
+var undisturbed = target{
+	text: "≤ 1%, ≤ 2%",
+	show: func(s sim.Summary) string {
+		text := gate.Percent(s.RolledBack)
+		if s.Paused > 0 {
+			text += ", " + gate.Percent(s.Paused)
+		}
+		if s.Held > 0 {
+			text += " (" + gate.Percent(s.Held) + " ran over)"
+		}
+		return text
+	},
+	met: func(s sim.Summary) bool { return s.RolledBack <= 0.01 && s.Paused <= 0.02 },
+}
+
+// stoppedAfter limits the mean harm of releases of which nearly all must be rolled back, paused or kept waiting.
+func stoppedAfter(limit float64) target {
+	return target{
+		text: fmt.Sprint("≤ ", limit),
+		show: func(s sim.Summary) string {
+			text := fmt.Sprintf("%.1f (%s rolled back", s.Harm, gate.Percent(s.RolledBack))
+			if s.Paused > 0 {
+				text += ", " + gate.Percent(s.Paused) + " paused"
+			}
+			if s.Held > 0 {
+				text += ", " + gate.Percent(s.Held) + " held"
+			}
+			return text + ")"
+		},
+		met: func(s sim.Summary) bool { return s.RolledBack+s.Paused+s.Held >= 0.95 && s.Harm <= limit },
+	}
 }
 
 func harmAtMost(limit float64) target {

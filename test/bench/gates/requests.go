@@ -1,39 +1,47 @@
 package main
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"time"
 
+	"sluice/internal/gate"
 	"sluice/internal/gate/sim"
 	"sluice/internal/gateway/api"
 	"sluice/internal/gateway/guard"
+	"sluice/internal/gateway/route"
+	"sluice/internal/routing"
 	"sluice/internal/timespan"
 )
 
-// A request is one simulated exchange. A row's model adjusts it before it is sent.
+// A request is one simulated exchange.
 type request struct {
-	at      time.Duration
-	arm     guard.Arm
-	client  int
-	latency time.Duration
-	result  guard.Result
+	at  time.Duration
+	arm guard.Arm
+	// client is 0 for a request that is assigned by itself.
+	client, route int
+	latency       time.Duration
+	result        gate.Result
+	harmed        bool
 }
-
-// A model is made afresh for each bake, since it may keep state.
-type model func(*rand.Rand) func(*request)
 
 type openRequest struct {
 	ticket guard.Ticket
 	end    time.Duration
-	result guard.Result
+	result gate.Result
 }
 
-// longest is how far ahead a request can end.
-const longest = 100 * time.Second
+const (
+	// longest is how far ahead a request can end.
+	longest = 100 * time.Second
+	// learning is how long the gateway has seen the site's traffic before the release.
+	learning = 2 * time.Minute
+)
 
-// live sends every request through a real guard, with all of its gates, on a simulated clock.
+// live sends every request through the real routing and guard, with all of its gates, on a simulated clock.
 type live struct {
 	row
 	sim.Outcome
@@ -43,16 +51,19 @@ type live struct {
 	adjust []func(*request)
 	// ending holds the open requests by the tick that they end in.
 	ending [longest / guard.TickEvery][]openRequest
-	// draws fixes each client's arm, as an affinity hash does.
-	draws []float64
-	next  request
+	// pool's instances are numbered as the guard's arms are.
+	pool    *routing.Pool
+	share   float64
+	routes  route.Table
+	cookies []routing.Client
+	next    request
 }
 
 func (r row) bake(rng *rand.Rand) sim.Outcome {
 	if r.models == nil && r.clients == 0 {
 		return r.Bake(rng)
 	}
-	l := &live{row: r, rng: rng, origin: time.Now()}
+	l := &live{row: r, rng: rng, origin: time.Now(), cookies: make([]routing.Client, r.clients+1)}
 	var err error
 	if l.guard, err = guard.New(l.origin, api.Guard{
 		Release: "r", Baseline: "old", Canary: "new",
@@ -63,28 +74,43 @@ func (r row) bake(rng *rand.Rand) sim.Outcome {
 	for _, m := range r.models {
 		l.adjust = append(l.adjust, m(rng))
 	}
-	for range r.clients {
-		l.draws = append(l.draws, rng.Float64())
+	for i := 0.0; r.site != nil && i < r.Rate*learning.Seconds(); i++ {
+		r.site.visit(rng, &l.routes)
 	}
 	l.run()
+	if r.process != nil && !l.RolledBack && !l.Paused {
+		failed, _ := r.process.Run(rng.Uint64())
+		l.Paused = failed.Name != ""
+	}
 	return l.Outcome
 }
 
 func (l *live) run() {
 	arrival := sim.Wait(l.rng, l.Rate)
 	for _, span := range l.Timeline(l.rng) {
+		l.split(span.Share)
 		for ; arrival < span.End; arrival += sim.Wait(l.rng, l.Rate) {
 			for l.At+guard.TickEvery <= arrival {
-				if l.tick(span.Share); l.RolledBack {
+				if l.tick(); l.RolledBack || l.Paused {
 					return
 				}
 			}
 			l.send(arrival, span)
 		}
 	}
+	l.Held = slices.ContainsFunc(l.guard.Status(l.origin.Add(l.At)).Gates, gate.Report.Lacking)
 }
 
-func (l *live) tick(share float64) {
+func (l *live) split(share float64) {
+	weight := int(math.Round(share * 1000))
+	instances := []routing.Instance{{Version: "old", Weight: 1000 - weight}, {Version: "new", Weight: weight}}
+	if l.control {
+		instances = append(instances, routing.Instance{Version: "old", Weight: 1, Control: true})
+	}
+	l.share, l.pool = share, routing.Compile(routing.Policy{Baseline: "old", Canary: "new"}, instances).Pool("")
+}
+
+func (l *live) tick() {
 	slot := &l.ending[int(l.At/guard.TickEvery)%len(l.ending)]
 	for i := range *slot {
 		open := &(*slot)[i]
@@ -97,25 +123,57 @@ func (l *live) tick(share float64) {
 	*slot = nil
 	l.At += guard.TickEvery
 	now := l.origin.Add(l.At)
-	l.guard.Tick(now, guard.Conditions{BaselineCanServe: true, CanaryCanServe: true, Share: share})
+	l.guard.Tick(now, guard.Conditions{BaselineCanServe: true, CanaryCanServe: true, Share: l.share, Control: l.control})
 	if l.guard.Masked() && l.At%time.Second == 0 {
-		l.RolledBack = l.guard.Status(now).State == api.Tripped
+		status := l.guard.Status(now)
+		l.RolledBack = status.State == api.Tripped
+		l.Paused = !l.RolledBack && slices.ContainsFunc(status.Gates, func(r gate.Report) bool {
+			return r.Verdict == gate.Fail && r.Action == gate.Pause
+		})
+		if (l.RolledBack || l.Paused) && l.explain != nil {
+			l.explain(l.At, status)
+		}
 	}
+}
+
+// assign routes a request as the gateway does.
+func (l *live) assign(client int) guard.Request {
+	r := guard.Request{Randomised: true, Split: guard.Split{Share: l.share, Duel: l.pool.DuelShare()}, Page: client != 0}
+	cookie := &l.cookies[client]
+	if r.Fresh = client != 0 && cookie.Position == 0; r.Fresh {
+		cookie.Position = l.rng.Uint64()
+	}
+	switch r.Client = cookie.Position; {
+	case l.guard.Masked():
+		r.Split = guard.Split{}
+	case client == 0:
+		r.Arm = guard.Arm(l.pool.At(l.rng.Uint64()))
+	default:
+		if !r.Fresh {
+			drawn := guard.Arm(l.pool.At(cookie.Position))
+			cookie.Seat = l.guard.Seat(guard.Visit{Client: cookie.Position, Seat: cookie.Seat, Drawn: drawn, Page: true, Movable: true})
+		}
+		r.Arm, r.Randomised = guard.Arm(l.pool.Place(*cookie)), cookie.Seat != routing.SentBack
+	}
+	return r
 }
 
 func (l *live) send(at time.Duration, span sim.Span) {
 	r := &l.next
-	*r = request{at: at, result: guard.Result{Status: http.StatusOK}}
-	share, errorRate, draw := span.Share, span.Baseline, l.rng.Float64()
-	if l.clients > 0 {
-		r.client = 1 + l.rng.IntN(l.clients)
-		draw = l.draws[r.client-1]
+	*r = request{at: at, result: gate.Result{Status: http.StatusOK}}
+	if l.clients > 0 && l.rng.Float64() >= l.unsticky {
+		// With uneven set, the busiest tenth of the clients send nearly half of the requests.
+		r.client = 1 + int(float64(l.clients)*math.Pow(l.rng.Float64(), cmp.Or(l.uneven, 1)))
 	}
-	if l.guard.Masked() {
-		share = 0
+	routed := l.assign(r.client)
+	if r.arm = routed.Arm; l.site != nil {
+		if r.route, routed.Route = l.site.visit(l.rng, &l.routes); r.route == scanner {
+			r.result.Status = http.StatusNotFound
+		}
 	}
-	if draw < share {
-		r.arm, errorRate = guard.Canary, span.Canary
+	errorRate := span.Baseline
+	if r.arm == guard.Canary {
+		errorRate = span.Canary
 	}
 	if errorRate > 0 && l.rng.Float64() < errorRate {
 		r.result.Status = http.StatusInternalServerError
@@ -126,8 +184,11 @@ func (l *live) send(at time.Duration, span sim.Span) {
 	for _, adjust := range l.adjust {
 		adjust(r)
 	}
+	if r.harmed {
+		l.Harm++
+	}
 	now := l.origin.Add(at)
-	ticket := l.guard.Begin(now, guard.Request{Arm: r.arm, Share: share, Randomised: true, Client: uint64(r.client)})
+	ticket := l.guard.Begin(now, routed)
 	if r.latency == 0 {
 		ticket.End(now, r.result)
 		return
@@ -136,64 +197,3 @@ func (l *live) send(at time.Duration, span sim.Span) {
 	slot := &l.ending[int(end/guard.TickEvery)%len(l.ending)]
 	*slot = append(*slot, openRequest{ticket, end, r.result})
 }
-
-// logNormal gives latencies a median of 50 ms and a σ of 0.5.
-func logNormal(rng *rand.Rand) func(*request) {
-	return func(r *request) { r.latency = time.Duration(50e6 * math.Exp(0.5*rng.NormFloat64())) }
-}
-
-// freezes stops each arm alone for 100 to 500 ms, about every 20 s.
-func freezes(rng *rand.Rand) func(*request) {
-	var from, until [2]time.Duration
-	return func(r *request) {
-		for until[r.arm] <= r.at {
-			from[r.arm] = until[r.arm] + sim.Wait(rng, 1.0/20)
-			until[r.arm] = from[r.arm] + 100*time.Millisecond + time.Duration(rng.Int64N(int64(400*time.Millisecond)))
-		}
-		if r.at+r.latency > from[r.arm] {
-			r.latency += until[r.arm] - max(r.at, from[r.arm])
-		}
-	}
-}
-
-// slowCanary multiplies the latency of a share of the canary's requests.
-func slowCanary(factor, share float64) model {
-	return func(rng *rand.Rand) func(*request) {
-		return func(r *request) {
-			if r.arm == guard.Canary && rng.Float64() < share {
-				r.latency = time.Duration(float64(r.latency) * factor)
-			}
-		}
-	}
-}
-
-func always(adjust func(*request)) model { return func(*rand.Rand) func(*request) { return adjust } }
-
-// baselineLags makes the baseline's failures take a while, and end in a given way.
-func baselineLags(by time.Duration, result guard.Result) model {
-	return always(func(r *request) {
-		if r.arm == guard.Baseline && r.result.Status != http.StatusOK {
-			r.latency, r.result = by, result
-		}
-	})
-}
-
-// brokenClient fails every request of the first client that reaches the canary.
-func brokenClient(*rand.Rand) func(*request) {
-	broken := 0
-	return func(r *request) {
-		if broken == 0 && r.arm == guard.Canary {
-			broken = r.client
-		}
-		if r.client == broken {
-			r.result.Status = http.StatusInternalServerError
-		}
-	}
-}
-
-// brokenTenth fails every request of one client in ten, on either arm.
-var brokenTenth = always(func(r *request) {
-	if r.client%10 == 0 {
-		r.result.Status = http.StatusInternalServerError
-	}
-})

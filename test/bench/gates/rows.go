@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"sluice/internal/gate"
+	processsim "sluice/internal/gate/process/sim"
 	"sluice/internal/gate/sim"
+	"sluice/internal/gateway/api"
 	"sluice/internal/gateway/guard"
 )
 
@@ -19,8 +21,17 @@ type table struct {
 type row struct {
 	name string
 	sim.Scenario
-	models  []model
-	clients int
+	models []model
+	// clients is how many are sticky. Unsticky is the share of the requests that come from others.
+	clients          int
+	unsticky, uneven float64
+	control          bool
+	site             *site
+	// process adds the gates on logs, memory and CPU.
+	process *processsim.Scenario
+	// seenAs is the regression as the peers see it, if a model causes it.
+	seenAs  sim.Fault
+	explain func(time.Duration, api.GuardStatus)
 	target  target
 	// times multiplies the bakes of a row that sampling error could carry over its target.
 	times int
@@ -43,7 +54,7 @@ func share(s float64) option { return func(r *row) { r.Steps[0].Share = s } }
 func gateways(n int) option  { return func(r *row) { r.Gateways = n } }
 func clients(n int) option   { return func(r *row) { r.clients = n } }
 func times(n int) option     { return func(r *row) { r.times = n } }
-func with(m ...model) option { return func(r *row) { r.models = m } }
+func with(m ...model) option { return func(r *row) { r.models = append(r.models, m...) } }
 
 func threeSteps(r *row) {
 	r.Steps = []sim.Step{{Share: 0.05, Bake: bake / 3}, {Share: 0.25, Bake: bake / 3}, {Share: 0.5, Bake: bake / 3}}
@@ -67,7 +78,7 @@ func stalls(errorRate float64) option {
 
 func tables() []table {
 	const minute, second = time.Minute, time.Second
-	timeout, hangUp := guard.Result{Status: http.StatusGatewayTimeout}, guard.Result{ClientGone: true}
+	timeout, hangUp := gate.Result{Status: http.StatusGatewayTimeout}, gate.Result{ClientGone: true}
 	allSlow := always(func(r *request) {
 		if r.at > 4*minute && r.at < 10*minute {
 			r.latency *= 3
@@ -84,7 +95,7 @@ func tables() []table {
 		}
 	})
 	afterWarmup := func(limit time.Duration) target { return caughtWithin(limit, gate.DefaultWarmup) }
-	return []table{
+	return append([]table{
 		{"Healthy: share rolled back", true, []row{
 			newRow("20 rps, 1% canary, 2% errors", 20, 0.02, healthy, share(0.01)),
 			newRow("20 rps, 0.5% errors", 20, 0.005, healthy),
@@ -134,5 +145,5 @@ func tables() []table {
 			newRow("200 sticky clients, 20 rps, 0.5% → 100% at minute 8", 20, 0.005, caughtWithin(minute, 8*minute), clients(200), breaks(1, 8*minute)),
 			newRow("200 sticky clients, 20 rps; the canary stops answering at minute 8", 20, 0, caughtWithin(2*minute, 8*minute), clients(200), with(logNormal, hangs)),
 		}},
-	}
+	}, webTables()...)
 }

@@ -1,0 +1,202 @@
+package gateway
+
+import (
+	"bytes"
+	"compress/gzip"
+	"io"
+	"maps"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/internal/gateway/api"
+	"sluice/internal/gateway/assets"
+	"sluice/internal/gateway/browser"
+	"sluice/internal/gateway/guard"
+)
+
+const (
+	// filesOutlast is how long a version's files are served after its last instance has gone.
+	filesOutlast = 24 * time.Hour
+	// The canary's pages are searched for the files that it lacks: this much of one, and this often at most.
+	searchBytes = 1 << 20
+	searchEvery = 100 * time.Millisecond
+)
+
+// fileSources maps the versions whose files may be served to when they left, which is zero while they are here.
+type fileSources map[string]time.Time
+
+func (f fileSources) allows(version string) bool {
+	left, known := f[version]
+	return known && (left.IsZero() || time.Since(left) < filesOutlast)
+}
+
+// sourcesOfFiles works out a new view's from the last one's, and forgets the files of the rest. The caller holds s.mu.
+func (s *service) sourcesOfFiles(v *view, status api.GuardStatus) fileSources {
+	var before fileSources
+	if last := s.view.Load(); last != nil {
+		before = last.files
+	}
+	now := fileSources{}
+	for version, left := range before {
+		if left.IsZero() {
+			left = time.Now()
+		}
+		now[version] = left
+	}
+	for _, t := range v.targets {
+		now[t.status.Version] = time.Time{}
+	}
+	// A version may have been stopped for what its files hold.
+	maps.DeleteFunc(now, func(version string, _ time.Time) bool {
+		stopped := status.State == api.Tripped && version == status.Canary
+		return stopped || slices.Contains(v.spec.Blocked, version) || !now.allows(version) || len(v.spec.Hosts) == 0
+	})
+	for version := range before {
+		if !now.allows(version) {
+			s.gateway.assets.Drop(s.name, now.allows)
+			break
+		}
+	}
+	return now
+}
+
+func (c *call) fileName() assets.Name {
+	return assets.Name{Service: c.service.name, Host: c.r.Host, Path: c.r.URL.Path}
+}
+
+// mayBorrow reports whether a response says that a file is missing which another version may have.
+func (c *call) mayBorrow(chosen choice, resp *http.Response) bool {
+	return c.wishes.file && chosen.Randomised && browser.Lacks(resp) && c.exchange.Repeatable() &&
+		(chosen.Client != 0 || browser.RoleOf(c.r.Method, c.r.Header) == browser.Part || browser.Hashed(c.r.URL.Path))
+}
+
+// borrow answers with another version's copy of a file that the instance lacks, and reports whether there was one.
+func (c *call) borrow(chosen choice, lack *http.Response) bool {
+	c.FirstByte(false)
+	lacking := c.attempt
+	c.attempt = attempt{}
+	copied := c.askElsewhere(lacking.target)
+	lent := c.attempt
+	c.attempt = lacking
+	if copied == nil {
+		copied = c.gateway.assets.Find(c.fileName(), lacking.target.status.Version, c.view.files.allows, first(c.r.Header, "Accept-Encoding"))
+	}
+	if copied == nil {
+		return false
+	}
+	c.excused = true
+	c.end(lack, nil)
+	_ = lack.Body.Close()
+	if c.target.variant == canaryVariant && filepath.Ext(c.r.URL.Path) != ".map" {
+		c.view.guard.Lacks(time.Now(), c.describeLack(chosen))
+		c.uncached = true // so that a page which needs the file asks again each time, and shows that it is lost
+	}
+	if lent.open {
+		c.attempt = lent
+		c.relay(chosen, copied)
+		return true
+	}
+	c.target, c.status = nil, copied.StatusCode
+	c.prepare(copied)
+	if c.cause = c.exchange.Relay(copied, c); c.cause != nil {
+		panic(http.ErrAbortHandler)
+	}
+	return true
+}
+
+// askElsewhere returns the file from an instance of another version, with its attempt open, or nil.
+func (c *call) askElsewhere(lacking *target) *http.Response {
+	other := c.acquire(func(v *view) choice { return v.chooseLender(lacking) })
+	if other.target == nil {
+		return nil
+	}
+	c.begin(other)
+	resp, err := c.exchange.Send(c.target.upstream)
+	if err == nil && !browser.Lacks(resp) && (resp.StatusCode/100 == 2 || resp.StatusCode == http.StatusNotModified) {
+		return resp
+	}
+	if c.end(resp, err); resp != nil {
+		_ = resp.Body.Close()
+	}
+	return nil
+}
+
+func (c *call) describeLack(chosen choice) guard.Lack {
+	file := strings.Clone(c.r.URL.Path)
+	lack := guard.Lack{Client: chosen.Client, Path: file, Text: file, Family: file}
+	if browser.Hashed(file) {
+		lack.Text = filepath.Base(file)
+	} else if c.route != nil {
+		lack.Family = c.route.Name
+	}
+	return lack
+}
+
+// copier keeps the start of a body as it is read.
+type copier struct {
+	io.ReadCloser
+	bytes.Buffer
+	limit int
+	cut   bool
+}
+
+func (c *copier) Read(p []byte) (int, error) {
+	n, err := c.ReadCloser.Read(p)
+	if c.cut = c.cut || c.Len()+n > c.limit; !c.cut {
+		c.Write(p[:n])
+	}
+	return n, err
+}
+
+func copyBody(resp *http.Response, limit int) *copier {
+	c := &copier{ReadCloser: resp.Body, limit: limit}
+	resp.Body = c
+	return c
+}
+
+// keepFile copies a file into the store as it is relayed, if it belongs there. It returns nil, or what to call afterwards.
+func (c *call) keepFile(chosen choice, resp *http.Response) func(error) {
+	if !c.wishes.file || !chosen.Randomised || resp.StatusCode != http.StatusOK {
+		return nil
+	}
+	store, key := &c.gateway.assets, assets.Key{Name: c.fileName(), Version: c.target.status.Version, Encoding: first(resp.Header, "Content-Encoding")}
+	if store.Touch(key) || !assets.Keepable(c.r, resp, onlyCookie(c.r.Header, c.view.cookieName), time.Now()) || !store.Reserve(key) {
+		return nil
+	}
+	header, body := resp.Header.Clone(), copyBody(resp, assets.MaxFile)
+	return func(err error) {
+		store.Keep(key, header, body.Bytes(), err == nil && !body.cut && c.service.view.Load().files.allows(key.Version))
+	}
+}
+
+// onlyCookie reports whether a request has no cookie but the named one.
+func onlyCookie(h http.Header, name string) bool {
+	lines := h["Cookie"]
+	return len(lines) == 0 || len(lines) == 1 && strings.HasPrefix(lines[0], name+"=") && !strings.Contains(lines[0], ";")
+}
+
+// searchPage looks in one of the canary's pages for the files that it lacks. It returns nil, or what to call after the relay.
+func (c *call) searchPage(resp *http.Response) func(error) {
+	gd := c.view.guard
+	if c.target.variant != canaryVariant || c.wishes.file || resp.StatusCode != http.StatusOK || len(gd.Sought()) == 0 || !browser.Lacks(resp) {
+		return nil
+	}
+	if last := c.service.searchedAt.Load(); time.Since(time.Unix(0, last)) < searchEvery || !c.service.searchedAt.CompareAndSwap(last, time.Now().UnixNano()) {
+		return nil
+	}
+	body := copyBody(resp, searchBytes)
+	return func(error) {
+		page := body.Bytes()
+		if unzipped, err := gzip.NewReader(bytes.NewReader(page)); err == nil {
+			page, _ = io.ReadAll(io.LimitReader(unzipped, searchBytes)) // the part that could be read is worth searching
+		}
+		for _, lack := range gd.Sought() {
+			if bytes.Contains(page, []byte(lack.Text)) {
+				gd.PageUses(time.Now(), lack)
+			}
+		}
+	}
+}
