@@ -36,6 +36,7 @@ type planOptions struct {
 	steps       []string
 	minRequests int64
 	fixed       fixedOptions
+	routes      []sim.Route
 }
 
 type planResult struct {
@@ -130,7 +131,12 @@ func (a *app) measure(ctx context.Context, o *planOptions) (release.Plan, error)
 		return release.Plan{}, fmt.Errorf("%s has no measured traffic (%s): give --rate and --error-rate",
 			o.service, cmp.Or(service.TrafficError, "the gateway has seen no recent requests"))
 	}
-	return service.Plan, nil
+	if service.TrafficError != "" {
+		return service.Plan, nil
+	}
+	routes, err := client.Routes(ctx, o.service)
+	o.routes = routeShares(routes)
+	return service.Plan, err
 }
 
 func (o planOptions) forecast(plan release.Plan) (result planResult, err error) {
@@ -149,7 +155,7 @@ func (o planOptions) forecast(plan release.Plan) (result planResult, err error) 
 	if result.FixedRule, err = o.fixedRule(plan); err != nil || onlyFixed {
 		return result, err
 	}
-	result.Forecast = new(sim.Plan(plan, o.rate, float64(o.errorRate)))
+	result.Forecast = new(sim.Plan(plan, o.rate, float64(o.errorRate), o.routes...))
 	return result, nil
 }
 
@@ -219,6 +225,7 @@ func (a *app) printForecast(f sim.Forecast) {
 	}
 	a.table([]string{"REGRESSION", "ERROR RATE", "CAUGHT", "MEDIAN TIME", "EXTRA ERRORS"}, rows)
 	a.say("")
+	a.printRouteForecast(f)
 	a.say("False rollbacks: %s of %d simulated healthy releases. The bound for all statistical gates together is 1%%.",
 		gate.Percent(f.Healthy.RolledBack), f.Healthy.Bakes)
 }

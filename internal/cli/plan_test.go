@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"sluice/internal/gate/sim"
+	gateway "sluice/internal/gateway/api"
 	"sluice/internal/release"
 	"sluice/internal/server/api"
 )
@@ -34,6 +35,10 @@ func TestPlanNeedsNoServerForGivenFigures(t *testing.T) {
 
 func TestPlanUsesAServicesTrafficAndPlan(t *testing.T) {
 	serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/routes") {
+			answer(w, []gateway.Route{{Name: "GET /", Requests: 9999}, {Name: "POST /checkout", Requests: 1}})
+			return
+		}
 		detail := api.ServiceDetail{Plan: release.BuiltinPlans()["progressive"]}
 		if strings.HasSuffix(r.URL.Path, "/busy") {
 			detail.Rate, detail.ErrorRate = 40, 0.2
@@ -47,6 +52,8 @@ func TestPlanUsesAServicesTrafficAndPlan(t *testing.T) {
 	require.Len(t, f.Steps, 3)
 	assert.InDelta(t, 600, f.Steps[0].CanaryRequests, 0.01)
 	assert.Len(t, f.Regressions, 3, "ten times 20% is the total failure")
+	_, out, _ = sluice(t, "plan", "busy")
+	assert.Regexp(t, `POST /checkout +0.01% .* 0%\n(.*\n)1 of the 2 routes are too rare`, out)
 
 	code, _, errOut = sluice(t, "plan", "quiet")
 	assert.Equal(t, exitFailure, code)

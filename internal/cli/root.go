@@ -118,7 +118,7 @@ they are found by themselves. SLUICE_CA_FILE names a private certificate authori
 	}
 	group("Release:", a.releaseCommand(), a.upCommand(), a.rollbackCommand(), a.statusCommand(), a.watchCommand())
 	group("Steer a running release:", a.signalCommands()...)
-	group("Look back:", a.historyCommand(), a.blockedCommand(), a.blockCommand(), a.unblockCommand(), a.reviewCommand())
+	group("Look back:", a.historyCommand(), a.routesCommand(), a.blockedCommand(), a.blockCommand(), a.unblockCommand(), a.reviewCommand())
 	group("Set up:", a.planCommand(), a.doctorCommand(), a.loginCommand(), a.forgetCommand())
 	return root
 }

@@ -21,7 +21,9 @@ const (
 	RouteLatency     = "latency-routes"
 	Responses        = "responses"
 	MissingFiles     = "missing-files"
-	FullLoad         = "full-load"
+	// Routes only reports on the routes that the canary has never served.
+	Routes   = "routes"
+	FullLoad = "full-load"
 )
 
 // Quantile is a point of the latency distribution that has a gate and may have a budget.

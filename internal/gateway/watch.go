@@ -19,6 +19,7 @@ const maxReason = 4096
 func (s *service) startWatch(gd *guard.Guard) {
 	ctx, stop := context.WithCancel(s.gateway.background)
 	s.unwatch = stop
+	gd.Cover(&s.routes)
 	changed := gd.Changed()
 	s.gateway.workers.Go(func() {
 		ticker := time.NewTicker(guard.TickEvery)

@@ -2,13 +2,10 @@ package release
 
 import (
 	"cmp"
-	"math"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
-	"sluice/internal/gate"
 	"sluice/internal/plain"
 )
 
@@ -139,46 +136,6 @@ func (s Status) Stages() []Stage {
 	}
 	add("100%")
 	return stages
-}
-
-// quiet reports whether a gate is an instant rule that has seen nothing. Most of them are, most of the time.
-func quiet(g gate.Report) bool {
-	return g.Tier == gate.Instant && g.Verdict == gate.Pass && g.Evidence == 0
-}
-
-// Notable returns the gates that deserve a row of their own.
-func (p Progress) Notable() []gate.Report { return slices.DeleteFunc(slices.Clone(p.Gates), quiet) }
-
-// Quiet names the rest.
-func (p Progress) Quiet() string {
-	var names []string
-	for _, g := range p.Gates {
-		if quiet(g) {
-			names = append(names, g.Name)
-		}
-	}
-	return strings.Join(names, ", ")
-}
-
-// EvidenceText is a gate's evidence beside its threshold, to no finer than a ten-thousandth of that.
-func EvidenceText(g gate.Report) string {
-	evidence := g.Evidence
-	if math.Abs(evidence) < g.Threshold/10000 {
-		evidence = 0
-	}
-	return plain.Number(evidence) + " / " + plain.Number(g.Threshold)
-}
-
-// EvidenceShare is how far a gate has come towards failing, from 0 to 1.
-func EvidenceShare(g gate.Report) float64 {
-	switch {
-	case g.Verdict == gate.Fail:
-		return 1
-	case g.Threshold <= 0:
-		return 0
-	default:
-		return min(max(g.Evidence/g.Threshold, 0), 1)
-	}
 }
 
 // Line is the message, with the actor if it does not name them already.

@@ -10,13 +10,13 @@ import (
 )
 
 // Missing lists the evidence that a step still lacks. A plan that asks for no requests waives that of
-// the gates on the gateway's traffic, but not of those named in own.
+// the gates on the gateway's traffic, but not of full-load or those named in own.
 func (p Progress) Missing(own func(gate string) bool) (needs []string) {
 	if p.Served < p.MinRequests {
 		needs = append(needs, fmt.Sprintf("%d more good responses from the canary (%d of %d)", p.MinRequests-p.Served, p.Served, p.MinRequests))
 	}
 	for _, g := range p.Gates {
-		if g.Verdict == gate.NoEvidence && g.Action != gate.Notify && (p.MinRequests > 0 || own(g.Name)) {
+		if g.Lacking() && (p.MinRequests > 0 || own(g.Name) || g.Name == gate.FullLoad) {
 			needs = append(needs, g.Name+": "+g.Detail)
 		}
 	}

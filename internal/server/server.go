@@ -62,6 +62,7 @@ func New(options Options) http.Handler {
 	handle(s, "POST /releases/{target}/{signal}", auth.Operate, s.signal)
 	handle(s, "GET /services", auth.Read, s.services)
 	handle(s, "GET /services/{service}", auth.Read, s.service)
+	handle(s, "GET /services/{service}/routes", auth.Read, s.routes)
 	handle(s, "POST /services/{service}/forget", auth.Operate, s.forget)
 	handle(s, "POST /services/{service}/block", auth.Operate, s.block)
 	handle(s, "POST /services/{service}/unblock", auth.Operate, s.unblock)

@@ -20,6 +20,10 @@ type Forecast struct {
 	// Healthy and Regressions are absent if no step splits the traffic.
 	Healthy     *Chance  `json:"healthy,omitempty"`
 	Regressions []Chance `json:"regressions,omitempty"`
+	// Routes holds the rarest of AllRoutes. RareRoutes of them would be missed more often than not.
+	Routes     []Route `json:"routes,omitempty"`
+	AllRoutes  int     `json:"allRoutes,omitempty"`
+	RareRoutes int     `json:"rareRoutes,omitempty"`
 }
 
 // StepForecast is what one step would see.
@@ -43,8 +47,8 @@ type Chance struct {
 	Harm   float64           `json:"harm"`
 }
 
-// Plan forecasts a release. The rate must be above 0 and the error rate below 1.
-func Plan(plan release.Plan, rate, errorRate float64) Forecast {
+// Plan forecasts a release. The rate must be above 0 and the error rate below 1. Routes come busiest first.
+func Plan(plan release.Plan, rate, errorRate float64, routes ...Route) Forecast {
 	f := Forecast{Rate: rate, ErrorRate: errorRate, Plan: plan, Steps: []StepForecast{}}
 	healthy := Scenario{Rate: rate, ErrorRate: errorRate, PlannedBake: plan.BakeTime()}
 	ended := false
@@ -74,6 +78,7 @@ func Plan(plan release.Plan, rate, errorRate float64) Forecast {
 			c.Median = timespan.Duration((summary.Median + time.Second - 1).Truncate(time.Second))
 		})
 	}
+	f.forecastRoutes(healthy, routes)
 	running.Wait()
 	f.Healthy, f.Regressions = &chances[0], chances[1:]
 	return f

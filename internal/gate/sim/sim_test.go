@@ -53,3 +53,12 @@ func TestAForecastSaysWhichStepsWaitOrCannotPass(t *testing.T) {
 	assert.False(t, f.Steps[1].Inconclusive)
 	assert.Nil(t, sim.Plan(release.BuiltinPlans()["blue-green"], 100, 0.01).Healthy)
 }
+
+func TestAPlanShowsWhatItCatchesOnTheRarestRoutes(t *testing.T) {
+	routes := []sim.Route{{Name: "GET /", Share: 0.9}, {Name: "GET /cart", Share: 0.09}, {Name: "POST /checkout", Share: 0.005}, {Name: "POST /refund", Share: 0.0002}}
+	f := sim.Plan(release.BuiltinPlans()[release.DefaultPlan], 50, 0.01, routes...)
+	assert.Equal(t, [3]int{3, 4, 1}, [3]int{len(f.Routes), f.AllRoutes, f.RareRoutes})
+	assert.Less(t, f.Routes[0].RolledBack, 0.05)
+	assert.InDelta(t, 22.5, f.Routes[1].CanaryRequests, 0.1)
+	assert.Greater(t, f.Routes[1].RolledBack, 0.95)
+}

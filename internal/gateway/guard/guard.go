@@ -71,6 +71,7 @@ type Guard struct {
 		canary, old int64
 		at          time.Duration
 	}
+	coverage  coverage
 	published headline
 	changed   chan struct{}
 }

@@ -142,7 +142,7 @@ func TestFewRequestsAndUnreportedOutcomesDoNotReadAsAPass(t *testing.T) {
 	r.idle(second)
 	for name, says := range map[string]string{gate.Errors: "only 8 canary requests", "render_error": "the app sends no X-Sluice-Outcome"} {
 		report := r.report(name)
-		assert.True(t, report.Thin)
+		assert.Equal(t, gate.NoEvidence, report.Verdict)
 		assert.False(t, report.Lacking())
 		assert.Contains(t, report.Detail, says)
 	}

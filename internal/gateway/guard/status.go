@@ -85,6 +85,9 @@ func (g *Guard) status() api.GuardStatus {
 			s.Gates = append(s.Gates, g.report(m))
 		}
 	}
+	if g.coverage.table != nil {
+		s.Gates = append(s.Gates, g.reportCoverage())
+	}
 	if life.Spec.Gateways > 1 {
 		s.Pool, s.RoutePool = g.contributions()
 	}
@@ -129,7 +132,7 @@ func (g *Guard) report(m member) gate.Report {
 			r.Detail += "; back at " + gate.Percent(g.life.LastSplit) + " for the comparison to decide"
 		}
 		if j != g.panel.mostFail && j.Baseline == 0 && !g.traffic[Canary].reports.Load() {
-			r.Thin, r.Detail = true, "not checked: the app sends no X-Sluice-Outcome"
+			r.Verdict, r.Thin, r.Detail = gate.NoEvidence, true, "not checked: the app sends no X-Sluice-Outcome"
 		}
 	case *gate.Budget:
 		if i := slices.Index(g.panel.latencyBudgets[:], j); i >= 0 {
@@ -139,7 +142,7 @@ func (g *Guard) report(m member) gate.Report {
 	case *inquiry:
 		g.explain(&r, j)
 		if r.Verdict == gate.Pass && !j.accepted && r.Canary.Total < enoughToPass {
-			r.Thin = true
+			r.Verdict, r.Thin = gate.NoEvidence, true
 			if r.Canary.Total > 0 {
 				r.Detail = fmt.Sprintf("only %d canary requests: %s", r.Canary.Total, r.Detail)
 			}
