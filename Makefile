@@ -96,8 +96,12 @@ bench-field: programs
 bench-gates:
 	go run ./test/bench/gates
 
-bench-gateway: programs
-	test/packages nginx-light haproxy caddy wrk nghttp2-client
+bench-routes:
+	test/packages python3-django python3-httpbin
+	go run ./test/bench/routes
+
+bench-gateway: programs $(TOOLS)/caddy
+	test/packages nginx-light haproxy wrk nghttp2-client
 	go run ./test/bench/gateway
 
 bench-releases: programs
@@ -117,6 +121,8 @@ HASTY := -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w'
 tools: $(addprefix $(TOOLS)/,temporal docker-compose-5 engine-29/dockerd)
 $(TOOLS)/golangci-lint:
 	GOBIN=$(TOOLS) go install -ldflags='-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+$(TOOLS)/caddy:
+	GOBIN=$(TOOLS) go install -ldflags='-s -w' github.com/caddyserver/caddy/v2/cmd/caddy@v2.11.9
 $(TOOLS)/workflowcheck:
 	GOBIN=$(TOOLS) go install go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0
 $(TOOLS)/nfpm:

@@ -96,8 +96,8 @@ func separator(c rune) bool { return c == '-' || c == '_' || c == '.' || c == ':
 
 // Random reports whether a run of letters and digits looks generated, where "oauth2" and "getUserById" do not.
 func Random(word string) bool {
-	var digits, digitRuns, capitals, vowels, hex int
-	afterDigit := false
+	var digits, digitRuns, capitals, doubled, vowels, hex int
+	afterDigit, afterCapital := false, false
 	for _, c := range word {
 		if c > unicode.MaxASCII {
 			return false
@@ -112,13 +112,16 @@ func Random(word string) bool {
 		if unicode.IsUpper(c) {
 			capitals++
 		}
+		if unicode.IsUpper(c) && afterCapital {
+			doubled++
+		}
 		if strings.ContainsRune("aeiouyAEIOUY", c) {
 			vowels++
 		}
 		if unicode.Is(unicode.ASCII_Hex_Digit, c) {
 			hex++
 		}
-		afterDigit = digit
+		afterDigit, afterCapital = digit, unicode.IsUpper(c)
 	}
 	switch length := len(word); {
 	case digits >= 5, digits == 4 && length == 4:
@@ -128,6 +131,8 @@ func Random(word string) bool {
 	case hex == length:
 		return digits > 0 || length >= 8
 	case digitRuns >= 2, digits > 0 && capitals*3 >= length:
+		return true
+	case length >= 16 && (digits > 0 || doubled > 0):
 		return true
 	case length >= 8 && capitals*3 > length && capitals < length:
 		return true

@@ -10,7 +10,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"text/template"
 
 	"golang.org/x/sys/unix"
@@ -25,9 +27,11 @@ var templates = template.Must(template.ParseFS(templateFiles, "templates/*"))
 
 // lab is a temporary directory, the upstreams, and the ports and cores that the programs use.
 type lab struct {
-	Dir                     string
-	Baseline, Canary        int
-	Port, Admin             int
+	Dir              string
+	Baseline, Canary int
+	Port, Admin      int
+	// Cookies holds the gateway's cookie for each browser. Every proxy is sent them.
+	Cookies                 []string
 	binary                  string
 	proxyCore, supportCores string
 	upstream                *process
@@ -43,14 +47,14 @@ func newLab(ctx context.Context, binary string, proxies []proxy) (*lab, error) {
 	}
 	for _, tool := range tools {
 		if _, err := exec.LookPath(tool); err != nil {
-			return nil, fmt.Errorf("%s is missing. On Debian: apt install nginx haproxy caddy wrk nghttp2-client", tool)
+			return nil, fmt.Errorf("%s is missing: make bench-gateway installs it", tool)
 		}
 	}
 	dir, err := os.MkdirTemp("", "sluice-bench-")
 	if err != nil {
 		return nil, err
 	}
-	l := &lab{Dir: dir, binary: binary}
+	l := &lab{Dir: dir, binary: binary, Cookies: slices.Repeat([]string{"sluice_s0=" + strings.Repeat("x", 32)}, browsers)}
 	if err := l.prepare(ctx); err != nil {
 		l.close()
 		return nil, err
@@ -120,16 +124,17 @@ func (l *lab) write(name string, content []byte) error {
 // scene is what the templates see. The first host is in mid-release; the others have one instance.
 type scene struct {
 	*lab
-	Hosts []string
-	TLS   bool
-	Path  string
-	Post  int
+	Hosts          []string
+	TLS            bool
+	Path           string
+	Post           int
+	Calm, Browsers bool
 }
 
 func host(i int) string { return fmt.Sprintf("s%d.bench.test", i) }
 
 func (l *lab) render(name string, r row) error {
-	s := scene{lab: l, TLS: r.http2, Path: r.path, Post: r.post}
+	s := scene{lab: l, TLS: r.http2, Path: r.path, Post: r.post, Calm: r.calm, Browsers: r.browsers}
 	for i := range r.services {
 		s.Hosts = append(s.Hosts, host(i))
 	}

@@ -51,7 +51,7 @@ func (l *lab) measure(ctx context.Context, p proxy, r row, duration time.Duratio
 		return m, err
 	}
 	m.cpu = float64((after - before).Microseconds()) / m.requests
-	if m.memory, err = running.megabytes(); err == nil && p.name == sluice {
+	if m.memory, err = running.megabytes(); err == nil && p.name == sluice && !r.calm {
 		err = l.checkGuard(ctx)
 	}
 	return m, err
@@ -70,7 +70,12 @@ func (l *lab) wrk(ctx context.Context, r row, duration time.Duration) (m measure
 		"-s", "load.lua", fmt.Sprintf("http://127.0.0.1:%d", l.Port)).CombinedOutput()
 	_, summary, _ := strings.Cut(string(out), "summary:")
 	var failures int
-	if _, unread := fmt.Sscan(summary, &m.requests, &m.rate, &m.p99, &failures); err != nil || unread != nil || failures > 0 || m.requests == 0 {
+	var refused float64
+	_, unread := fmt.Sscan(summary, &m.requests, &m.rate, &m.p99, &failures, &refused)
+	if r.path == missingPath {
+		refused -= m.requests
+	}
+	if err != nil || unread != nil || failures > 0 || refused != 0 || m.requests == 0 {
 		return m, fmt.Errorf("wrk did not run cleanly:\n%s", out)
 	}
 	return m, nil

@@ -1,6 +1,6 @@
 // Command gateway measures sluice-gateway beside nginx, HAProxy and Caddy on loopback, and prints
 // the results as Markdown. Each proxy has one core; the upstreams and the load share another.
-// It needs Linux, two cores, and Debian's nginx, haproxy, caddy, wrk and nghttp2-client.
+// It needs Linux, two cores, Caddy, and Debian's nginx, haproxy, wrk and nghttp2-client.
 package main
 
 import (
@@ -25,7 +25,13 @@ type row struct {
 	services int
 	// oneBusy sends all the load to the first service. Only the gateway runs such a row.
 	oneBusy bool
+	// browsers sends 20 headers, with cookies, to 50 routes.
+	browsers bool
+	// calm is set if no release is in progress.
+	calm bool
 }
+
+const missingPath = "/missing"
 
 var (
 	smallGET     = row{name: "Small GET", path: "/small", services: 1}
@@ -33,6 +39,10 @@ var (
 	idleServices = row{name: "1,000 services, one busy", path: "/small", services: 1000, oneBusy: true}
 	allRows      = []row{
 		smallGET, idleServices, manyServices,
+		{name: "Small GET, no release", path: "/small", services: 1, calm: true},
+		{name: "Browsers", path: "/small", services: 1, browsers: true},
+		{name: "All 404", path: missingPath, services: 1},
+		{name: "All 404, no release", path: missingPath, services: 1, calm: true},
 		{name: "16 KB POST", path: "/small", post: 16 << 10, services: 1},
 		{name: "1 MB response", path: "/large", services: 1},
 		{name: "TLS with HTTP/2", path: "/small", http2: true, services: 1},

@@ -14,5 +14,5 @@ gateway:
       health_path: /healthz
       instances:
         baseline: {version: v1, url: "http://127.0.0.1:{{$.Baseline}}"}
-        {{if not $i}}canary: {version: v2, url: "http://127.0.0.1:{{$.Canary}}"}{{end}}
+        {{if not (or $i $.Calm)}}canary: {version: v2, url: "http://127.0.0.1:{{$.Canary}}"}{{end}}
 {{- end}}
