@@ -85,6 +85,7 @@ func TestAMistakeNamesItsKeyAndTheWayOut(t *testing.T) {
 		`no plan "cautious"`:                                                   with("plan: careful", "plan: cautious"),
 		`no lower than the step before`:                                        with("percent: 50", "percent: 2"),
 		`line \d+.*indent with spaces`:                                         with("    port", "\tport"),
+		`line 1 is a Markdown code fence`:                                      "```yaml\n" + with("port: ", "port: ") + "```\n",
 		`line \d+ has a no-break space`:                                        with("port: ", "port:\u00a0"),
 		`"port" already defined`:                                               with("port: 8080", "port: 8080\n    port: 80"),
 		`second YAML document`:                                                 clean + "---\napi: {}\n",
