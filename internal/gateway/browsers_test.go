@@ -172,6 +172,18 @@ func TestAFileThatOneVersionLacksComesFromTheOther(t *testing.T) {
 	}
 }
 
+func TestAPublicPageFromTheCanaryStillReachesItsNewRoute(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, api.Service{})
+	r.releaseSite(false, "/api/new")
+	b := &tab{rig: r}
+	b.request("/", "Sec-Fetch-Mode", "navigate", "Wanted-Caching", "public, max-age=60")
+	require.Empty(t, b.cookie)
+	for range 20 {
+		assert.Equal(t, "script of new", (&tab{rig: r}).request("/api/new", "Sec-Fetch-Mode", "cors").body)
+	}
+}
+
 func TestAStoppedCanarysFilesAreNotServed(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, api.Service{})

@@ -31,6 +31,8 @@ func (v *view) wishes(r *http.Request) wishes {
 	}
 	if v.affinity != nil {
 		w.client, w.cookie = first(h, v.affinityHeader), cookieValue(h, v.cookieName)
+	}
+	if v.affinity != nil && (v.watching() || v.open.Pool("").Split()) {
 		w.role = browser.RoleOf(r.Method, h)
 	}
 	return w

@@ -67,10 +67,19 @@ func (c *call) fileName() assets.Name {
 	return assets.Name{Service: c.service.name, Host: c.r.Host, Path: c.r.URL.Path}
 }
 
-// mayBorrow reports whether a response says that a file is missing which another version may have.
+// mayBorrow reports whether a response says that something is missing which another version may have.
 func (c *call) mayBorrow(chosen choice, resp *http.Response) bool {
-	return c.wishes.file && chosen.Randomised && browser.Lacks(resp) && c.exchange.Repeatable() &&
+	if !c.wishes.file {
+		return resp.StatusCode == http.StatusNotFound && c.needsNewRoute(chosen)
+	}
+	return chosen.Randomised && browser.Lacks(resp) && c.exchange.Repeatable() &&
 		(chosen.Client != 0 || browser.RoleOf(c.r.Method, c.r.Header) == browser.Part || browser.Hashed(c.r.URL.Path))
+}
+
+// needsNewRoute reports whether one of the canary's pages may be asking the baseline for a route that only the canary has.
+func (c *call) needsNewRoute(chosen choice) bool {
+	return c.wishes.role == browser.Part && chosen.Randomised && c.target.variant == baselineVariant && c.exchange.Repeatable() &&
+		c.view.watching() && c.view.guard.MayBeNew(c.route)
 }
 
 // borrow answers with another version's copy of a file that the instance lacks, and reports whether there was one.
@@ -115,7 +124,7 @@ func (c *call) askElsewhere(lacking *target) *http.Response {
 	}
 	c.begin(other)
 	resp, err := c.exchange.Send(c.target.upstream)
-	if err == nil && !browser.Lacks(resp) && (resp.StatusCode/100 == 2 || resp.StatusCode == http.StatusNotModified) {
+	if err == nil && (!c.wishes.file || !browser.Lacks(resp)) && (resp.StatusCode/100 == 2 || resp.StatusCode == http.StatusNotModified) {
 		return resp
 	}
 	if c.end(resp, err); resp != nil {

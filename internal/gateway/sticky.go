@@ -100,7 +100,13 @@ func (v *view) place(w wishes, pool *routing.Pool, c *choice) bool {
 
 // setCookie adds the client's cookie to a response, unless a shared cache may keep that.
 func (c *call) setCookie(resp *http.Response) {
-	if c.cookie == "" || resp.StatusCode == http.StatusSwitchingProtocols || !browser.MakePrivate(resp.Header, time.Now()) {
+	if c.cookie == "" || resp.StatusCode == http.StatusSwitchingProtocols {
+		return
+	}
+	if !browser.MakePrivate(resp.Header, time.Now()) {
+		if c.wishes.role == browser.Page && c.view.watching() {
+			c.view.guard.PublicPage()
+		}
 		return
 	}
 	cookie := http.Cookie{

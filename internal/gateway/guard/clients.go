@@ -182,6 +182,13 @@ func (b *clientBook) forget() {
 	})
 }
 
+// drop frees the clients of a release that has ended, since its guard is kept until the next one.
+func (b *clientBook) drop() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.byID, b.list, b.offences = map[uint64]*client{}, nil, map[offence]offences{}
+}
+
 // turnPeriod brings the clients' clock up to date, and starts a period when one is due.
 func (g *Guard) turnPeriod() {
 	b, life := g.clients, &g.life

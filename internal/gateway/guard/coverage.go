@@ -46,7 +46,7 @@ func (g *Guard) reportCoverage() gate.Report {
 	}
 	g.routes.mu.Unlock()
 	r := gate.Report{
-		Name: gate.Routes, Tier: gate.Instant, Action: gate.Notify, Verdict: gate.Pass,
+		Name: gate.Routes, Tier: gate.Instant, Action: gate.Notify, Verdict: gate.Pass, Threshold: 1,
 		Canary: gate.Counts{Bad: int64(len(unserved)), Total: int64(len(known))},
 		Detail: fmt.Sprintf("the canary has served every known route (%d)", len(known)),
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sluice/internal/gate"
+	"sluice/internal/gateway/route"
 	"sluice/internal/plain"
 )
 
@@ -33,7 +34,8 @@ type Lack struct {
 
 // filesGate tells a file that the canary has lost from one that only the old version's pages use.
 type filesGate struct {
-	stored *lostFile
+	stored      *lostFile
+	publicPages atomic.Bool
 	// sought holds the lacks to look for in the canary's pages.
 	sought   atomic.Pointer[[]Lack]
 	asks     map[offence]ask
@@ -84,6 +86,14 @@ func (b *clientBook) pagesOf(id uint64) int {
 		return c.pages
 	}
 	return 0
+}
+
+// PublicPage tells the guard of a page that could carry no cookie, so that its requests may reach either version.
+func (g *Guard) PublicPage() { g.files.publicPages.Store(true) }
+
+// MayBeNew reports whether such a page could be asking for a route that the old version does not have.
+func (g *Guard) MayBeNew(known *route.Route) bool {
+	return g.files.publicPages.Load() && g.routes.find(known).worked.Load() == 0
 }
 
 // Sought returns the files to look for in the canary's pages. It takes no lock.

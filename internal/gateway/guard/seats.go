@@ -289,7 +289,7 @@ func (j clientsGate) Report(time.Duration) gate.Report {
 		pleased, within = b.pleasedLately, " within two minutes"
 	}
 	gone := int64(len(b.departures))
-	r := gate.Report{Tier: gate.Statistical, Verdict: gate.NoEvidence, Canary: gate.Counts{Bad: gone, Total: pleased + gone}}
+	r := gate.Report{Tier: gate.Statistical, Verdict: gate.NoEvidence, Threshold: 1, Canary: gate.Counts{Bad: gone, Total: pleased + gone}}
 	var last string
 	if gone > 0 {
 		why := b.departures[gone-1].why
@@ -297,7 +297,7 @@ func (j clientsGate) Report(time.Duration) gate.Report {
 	}
 	switch required := config.RequiredClients(b.onCanary); {
 	case j.Failed:
-		r.Verdict = gate.Fail
+		r.Verdict, r.Evidence = gate.Fail, 1
 		r.Detail = fmt.Sprintf("the canary kept failing every client it was given, %d of the site's %d, which is too few to prove it bad%s",
 			max(gone, b.sentBack), b.all, last)
 	case j.Accepted:

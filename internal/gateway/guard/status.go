@@ -54,6 +54,9 @@ func (g *Guard) publish() {
 	g.published = h
 	g.masked.Store(h.masked)
 	g.closed.Store(g.final())
+	if g.final() {
+		g.clients.drop()
+	}
 	g.life.Revision++
 	close(g.changed)
 	g.changed = make(chan struct{})

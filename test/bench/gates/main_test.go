@@ -8,9 +8,13 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// The full benchmark takes minutes. This runs every row on fewer bakes, with a fixed seed.
-func TestEveryRowMeetsItsTarget(t *testing.T) {
-	for only, bakes := range map[string]int{"^Healthy:": 25, "^Regression:": 100, "^Healthy, request": 8, "^Regression, request": 40} {
+// This is a smoke test. So few bakes show a gate that is badly wrong, but cannot show that a rate is
+// within 1%: that takes make bench-gates.
+func TestSmokeOfEveryRow(t *testing.T) {
+	for only, bakes := range map[string]int{
+		"^Healthy:": 25, "^Regression:": 100, "^Healthy, request": 8, "^Regression, request": 40,
+		"^Healthy(, with| but)": 4, "^(Regression, with|Regression on|Regression beside|Other)": 20,
+	} {
 		var out strings.Builder
 		missed := bench{out: &out, bakes: bakes, seed: 1, only: regexp.MustCompile(only)}.run()
 		assert.Empty(t, missed, out.String())
