@@ -115,6 +115,9 @@ func (a *app) faulty(respond responder) http.HandlerFunc {
 		if _, err := io.Copy(io.Discard, r.Body); err != nil || !wait(r.Context(), b.delay()) {
 			return
 		}
+		if b.logLine != "" {
+			fmt.Println(b.logLine)
+		}
 		var outcome string
 		switch {
 		case chance(b.errorRate):

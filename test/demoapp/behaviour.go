@@ -35,6 +35,8 @@ type behaviour struct {
 	crashAfter time.Duration
 	// upstream is the URL that /call relays.
 	upstream string
+	// logLine is logged for each request.
+	logLine string
 }
 
 func defaults() behaviour {
@@ -58,6 +60,7 @@ func (b *behaviour) variables() map[string]func(string) error {
 		"STARTUP":        duration(&b.startup),
 		"SHUTDOWN":       b.setShutdown,
 		"CRASH_AFTER":    duration(&b.crashAfter),
+		"LOG_LINE":       text(&b.logLine),
 		"UPSTREAM":       text(&b.upstream),
 	}
 }

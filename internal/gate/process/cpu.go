@@ -10,7 +10,7 @@ import (
 
 const (
 	// A round lasts until it has had this time, and this many requests in each arm.
-	cpuRoundTime, cpuRoundRequests = 5 * time.Second, 20
+	cpuRoundTime, cpuRoundRequests = 3 * time.Second, 20
 	// An arm loses a round by taking clearlyDearer times the other's CPU for each request. The gate fails only if
 	// the canary has lately taken twice as much, and that would come to extraCores more at full traffic.
 	clearlyDearer, twice, extraCores = 1.5, 2, 0.05
