@@ -21,6 +21,8 @@ type Observation struct {
 
 	// Gates holds the reports of the gates that sluiced runs itself.
 	Gates []gate.Report
+	// Usage is what the containers take from their hosts.
+	Usage gate.Usages
 	// Queries names those among them that are asked at intervals. They know nothing of the time between two
 	// observations, and a step needs their evidence even if the plan asks for no requests.
 	Queries []string
@@ -78,6 +80,7 @@ func (t *Tally) Read(s State, o Observation, last release.Progress) Reading {
 	p := last
 	if len(o.Guards) > 0 {
 		p = release.Progress{Baseline: guard.BaselineTraffic, Canary: guard.CanaryTraffic, Gates: slices.Concat(guard.Gates, o.Gates)}
+		p.Control, p.Usage = guard.ControlTraffic, o.Usage
 	}
 	stage := s.Stage()
 	p.Baked, p.Bake, p.Served, p.MinRequests = timespan.Duration(t.Baked), stage.Bake, t.Served, stage.MinRequests

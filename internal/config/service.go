@@ -40,14 +40,16 @@ type Service struct {
 	// ShareMounts declares that two versions may write to the service's mounts at once.
 	ShareMounts bool `koanf:"share_mounts"`
 	// Checks are commands that must succeed in both images.
-	Checks     [][]string        `koanf:"checks"`
-	CanaryEnv  map[string]string `koanf:"canary_env"`
-	BlockKey   string            `koanf:"block_key"`
-	Promotion  Promotion         `koanf:"promotion"`
-	RestoreURL string            `koanf:"restore_url"`
-	Hooks      release.Hooks     `koanf:"hooks"`
-	Gates      gate.Config       `koanf:"gates"`
-	Queries    []gate.Query      `koanf:"queries"`
+	Checks    [][]string        `koanf:"checks"`
+	CanaryEnv map[string]string `koanf:"canary_env"`
+	// Control, if false, starts no fresh copy of the live version beside the canary.
+	Control    *bool         `koanf:"control"`
+	BlockKey   string        `koanf:"block_key"`
+	Promotion  Promotion     `koanf:"promotion"`
+	RestoreURL string        `koanf:"restore_url"`
+	Hooks      release.Hooks `koanf:"hooks"`
+	Gates      gate.Config   `koanf:"gates"`
+	Queries    []gate.Query  `koanf:"queries"`
 
 	Drain        timespan.Duration `koanf:"drain"`
 	ReadyTimeout timespan.Duration `koanf:"ready_timeout"`
@@ -83,6 +85,9 @@ const (
 
 // HighRisk is the risk of a service that needs a longer, approved bake.
 const HighRisk = "high"
+
+// HasControl reports whether a release starts a control.
+func (s Service) HasControl() bool { return s.Control == nil || *s.Control }
 
 // DrainTime is how long open requests may run on an instance that is leaving.
 func (s Service) DrainTime() time.Duration { return s.Drain.Or(90 * time.Second) }

@@ -48,6 +48,7 @@ type Role string
 // The roles.
 const (
 	Canary      Role = "canary"
+	Control     Role = "control"
 	Replacement Role = "replacement"
 	check       Role = "check"
 )

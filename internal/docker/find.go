@@ -35,9 +35,15 @@ func (e *Engine) Baseline(ctx context.Context, s config.Service) ([]Container, e
 	return slices.DeleteFunc(found, func(c Container) bool { return !named(c.Name()) }), err
 }
 
-// Canaries returns the containers that some release of a service started as canaries.
+// Canaries returns the containers that some release of a service started as canaries or controls.
 func (e *Engine) Canaries(ctx context.Context, service string) ([]Container, error) {
-	return e.list(ctx, filters.Arg("label", LabelService+"="+service), filters.Arg("label", LabelRole+"="+string(Canary)))
+	summaries, err := e.summaries(ctx, []filters.KeyValuePair{filters.Arg("label", LabelService+"="+service)})
+	if err != nil {
+		return nil, err
+	}
+	return e.inspectAll(ctx, slices.DeleteFunc(summaries, func(c container.Summary) bool {
+		return !slices.Contains([]Role{Canary, Control}, Role(c.Labels[LabelRole]))
+	}))
 }
 
 // Running returns every running container.

@@ -34,11 +34,14 @@ func (c Container) LastLines(ctx context.Context) (string, error) {
 	} else {
 		_, err = stdcopy.StdCopy(&log, &log, stream)
 	}
-	masked := mask(log.String(), c.Env())
+	masked := c.Masker()(log.String())
 	return masked[max(0, len(masked)-logBytes):], err
 }
 
-func mask(text string, env map[string]string) string {
+// Masker returns a function that replaces the values of the container's variables by their names.
+func (c Container) Masker() func(text string) string { return masker(c.Env()).Replace }
+
+func masker(env map[string]string) *strings.Replacer {
 	names := map[string]string{}
 	for name, value := range env {
 		parts := append(strings.Split(value, "\n"), value)
@@ -56,5 +59,5 @@ func mask(text string, env map[string]string) string {
 	for _, value := range slices.SortedFunc(maps.Keys(names), func(a, b string) int { return len(b) - len(a) }) {
 		pairs = append(pairs, value, names[value])
 	}
-	return strings.NewReplacer(pairs...).Replace(text)
+	return strings.NewReplacer(pairs...)
 }

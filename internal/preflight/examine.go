@@ -64,6 +64,7 @@ func (k *Checker) examine(ctx context.Context, owner string, req release.Request
 		e.checkCommands(ctx, owner, s)
 		e.checkQueries(ctx, s, e.canary.Name)
 		e.checkEvidence()
+		e.checkControl(ctx)
 	}
 	return e
 }

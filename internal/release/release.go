@@ -104,10 +104,13 @@ type Progress struct {
 	// Needs lists what the step still waits for, beyond its bake time.
 	Needs []string `json:"needs,omitempty"`
 	// Deadline is when the step gives up waiting for those. It is zero while the step is idle or needs nothing.
-	Deadline time.Time     `json:"deadline,omitzero"`
-	Baseline gate.Traffic  `json:"baseline"`
-	Canary   gate.Traffic  `json:"canary"`
-	Gates    []gate.Report `json:"gates,omitempty"`
+	Deadline time.Time    `json:"deadline,omitzero"`
+	Baseline gate.Traffic `json:"baseline"`
+	Canary   gate.Traffic `json:"canary"`
+	// Control is the part of Baseline that the control served.
+	Control gate.Traffic  `json:"control,omitzero"`
+	Usage   gate.Usages   `json:"usage,omitzero"`
+	Gates   []gate.Report `json:"gates,omitempty"`
 }
 
 // Sample is one point of a release's plots. Traffic counts run from the start of the release.
@@ -116,6 +119,8 @@ type Sample struct {
 	Percent  float64      `json:"percent"`
 	Baseline gate.Traffic `json:"baseline"`
 	Canary   gate.Traffic `json:"canary"`
+	Control  gate.Traffic `json:"control,omitzero"`
+	Usage    gate.Usages  `json:"usage,omitzero"`
 	// Evidence is each statistical gate's evidence as a share of its threshold.
 	Evidence map[string]float64 `json:"evidence,omitempty"`
 }

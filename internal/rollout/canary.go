@@ -63,10 +63,14 @@ func (j Job) StartCanary(ctx context.Context, percent float64) (int, error) {
 			group.Go(func() error { return template.Engine.InTurn(ctx, launch) })
 		}
 	}
+	noControl := j.startControls(ctx, p)
 	if err := group.Wait(); err != nil {
 		return 0, err
 	}
-	return max(size, len(p.Canaries)), j.awaitReady(ctx, func(p roster.Pool) []docker.Container { return p.Canaries })
+	if err := j.awaitReady(ctx, func(p roster.Pool) []docker.Container { return p.Canaries }); err != nil {
+		return 0, err
+	}
+	return max(size, len(p.Canaries)), j.settleControls(ctx, noControl)
 }
 
 // spread orders containers so that every region, and then every host, comes before any has a second.
@@ -97,7 +101,10 @@ func (j Job) RemoveCanary(ctx context.Context) error {
 	}
 	// The one that died has the log worth reading.
 	slices.SortStableFunc(p.Canaries, func(x, y docker.Container) int { return len(y.Death()) - len(x.Death()) })
-	if err := j.stop(ctx, p.Canaries); err != nil {
+	if err := j.stop(ctx, slices.Concat(p.Canaries, p.Controls)); err != nil {
+		return err
+	}
+	if err := j.removeControls(ctx, p); err != nil {
 		return err
 	}
 	for _, c := range p.Canaries {

@@ -18,6 +18,9 @@ func (j Job) ReplaceContainer(ctx context.Context, labels ComposeLabels) (more b
 	if err != nil || j.Settings.Promotion == config.Keep {
 		return false, err
 	}
+	if err := j.removeControls(ctx, p); err != nil {
+		return false, err
+	}
 	waiting := slices.DeleteFunc(slices.Clone(p.Own), func(c docker.Container) bool { return p.Promoted(c) && !c.Retired() })
 	if len(waiting) == 0 {
 		return false, nil
@@ -89,6 +92,9 @@ func (j Job) reinstate(ctx context.Context, old docker.Container, cause error) e
 func (j Job) RemoveSurplus(ctx context.Context) error {
 	p, err := j.Roster.Sync(ctx, j.Service)
 	if err != nil {
+		return err
+	}
+	if err := j.removeControls(ctx, p); err != nil {
 		return err
 	}
 	staying, old, canaries := func(p roster.Pool) []docker.Container { return p.Own }, p.Kept, p.Canaries

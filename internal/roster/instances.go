@@ -16,7 +16,7 @@ func (r *Roster) instances(ctx context.Context, p Pool) (instances map[string]ap
 	instances = map[string]api.Instance{}
 	// Docker's health check does not get to take away the last containers that might serve.
 	lastResort := len(Fit(p.Baseline())) == 0 && !p.Committed()
-	for _, c := range slices.Concat(p.Baseline(), Fit(p.Canaries)) {
+	for _, c := range slices.Concat(p.Baseline(), Fit(p.Canaries), Fit(p.Controls)) {
 		if c.Retired() || slices.Contains(p.Undone, c.ID()) || !c.Fit() && (!lastResort || !c.Running()) {
 			continue
 		}
@@ -53,6 +53,8 @@ func (r *Roster) instance(ctx context.Context, p Pool, c docker.Container) (api.
 		in.Container = api.Container{ID: c.ID(), Subnet: address.Subnet}
 	}
 	switch made := p.Release != nil && c.Label(docker.LabelRelease) == p.Release.ID; {
+	case made && c.Role() == docker.Control:
+		in.Version, in.Control = p.Release.Baseline.Name, true
 	case made && !p.Committed():
 		// With weight 0 of its own, a canary gets nothing from a gateway that has lost the release's weights.
 		in.Version, in.Weight = p.Release.Canary.Name, new(0)

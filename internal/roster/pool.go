@@ -25,7 +25,9 @@ type Pool struct {
 	Kept []docker.Container
 	// Canaries belong to Release.
 	Canaries []docker.Container
-	// Strays are canaries that have outlived their release, as one created by a late retry can.
+	// Controls are the fresh copies of its baseline that Release has started.
+	Controls []docker.Container
+	// Strays are canaries and controls that have outlived their release, as one created by a late retry can.
 	Strays []docker.Container
 	// Undone holds the IDs of those of Own that Compose has made from outdated files, and that await their restoring.
 	Undone []string
@@ -85,6 +87,10 @@ func (p *Pool) place(c docker.Container, made release.Release) {
 		baseline = p.Release.Baseline
 	}
 	switch {
+	case p.Release != nil && made.ID == p.Release.ID && c.Role() == docker.Control:
+		p.Controls = append(p.Controls, c)
+	case made.Outcome != "" && c.Role() == docker.Control:
+		p.Strays = append(p.Strays, c)
 	case p.Release != nil && made.ID == p.Release.ID:
 		p.Canaries = append(p.Canaries, c)
 	case made.Canary.Identity() == baseline.Identity() && (made.Outcome == release.Promoted || made.Outcome == release.Failed):

@@ -10,6 +10,7 @@ import (
 	"sluice/internal/promql"
 	"sluice/internal/release"
 	"sluice/internal/rollout"
+	"sluice/internal/vitals"
 )
 
 // memory is what one watch leaves for the next, through a crash too. It is stored as JSON.
@@ -18,6 +19,9 @@ type memory struct {
 	SampledAt  time.Time
 	Queries    map[string]*promql.State
 	Containers containerWatch
+	Vitals     vitals.State
+	// Withheld is set while a gate on the processes keeps traffic from the canary.
+	Withheld bool
 }
 
 func (m *memory) load(ctx context.Context, j rollout.Job) error {
@@ -49,6 +53,7 @@ func (m *memory) accept(name string) {
 	if state := m.Queries[name]; state != nil {
 		state.Resume()
 	}
+	m.Vitals.Gates.Accept(name)
 	if name == gate.Container {
 		m.Containers.Fault = ""
 	}
@@ -58,6 +63,7 @@ func (m *memory) accept(name string) {
 func (w *Watch) ownGates(ctx context.Context, o *bake.Observation) {
 	w.containerGate(ctx, o)
 	if !w.Request.Rollback {
+		w.processGates(ctx, o)
 		w.queryGates(ctx, o)
 	}
 }

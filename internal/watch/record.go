@@ -67,7 +67,7 @@ func Close(ctx context.Context, j rollout.Job, guard api.GuardStatus) (release.E
 		return slices.ContainsFunc(guard.Gates, func(g gate.Report) bool { return g.Name == old.Name })
 	})
 	progress.Baseline, progress.Canary, progress.Gates = guard.BaselineTraffic, guard.CanaryTraffic, slices.Concat(guard.Gates, own)
-	progress.Needs, progress.Deadline = nil, time.Time{}
+	progress.Control, progress.Needs, progress.Deadline = guard.ControlTraffic, nil, time.Time{}
 	if j.Step > 0 {
 		if err := j.Ledger.AddSample(ctx, j.ID, sample(0, progress)); err != nil {
 			return ending, err
@@ -96,6 +96,7 @@ func Close(ctx context.Context, j rollout.Job, guard api.GuardStatus) (release.E
 
 func sample(percent float64, p release.Progress) release.Sample {
 	s := release.Sample{At: time.Now().UTC(), Percent: percent, Baseline: p.Baseline, Canary: p.Canary, Evidence: map[string]float64{}}
+	s.Control, s.Usage = p.Control, p.Usage
 	for _, g := range p.Gates {
 		if g.Tier == gate.Statistical {
 			s.Evidence[g.Name] = release.EvidenceShare(g)

@@ -13,6 +13,7 @@ import (
 	"sluice/internal/rollout"
 	"sluice/internal/roster"
 	"sluice/internal/timespan"
+	"sluice/internal/vitals"
 )
 
 // Watch watches a release in one state.
@@ -22,9 +23,10 @@ type Watch struct {
 	Prometheus *promql.Client
 	Steering   bake.State
 
-	memory memory
-	// arms is the number of baseline and canary instances that the weights were set for.
-	arms [2]int
+	memory  memory
+	monitor vitals.Monitor
+	// arms is the number of baseline, canary and control instances that the guards were last told of.
+	arms [3]int
 	// fired holds the gates whose firing this watch has recorded.
 	fired []string
 }
@@ -89,12 +91,17 @@ func (w *Watch) stopEarly(ctx context.Context, reading bake.Reading) {
 // rebalance keeps the share true when replicas come or go, since each has its own weight.
 func (w *Watch) rebalance(ctx context.Context) {
 	p := w.Roster.Latest(w.Service)
-	arms := [2]int{len(roster.Fit(p.Baseline())), len(roster.Fit(p.Canaries))}
-	if arms == w.arms || arms[0] == 0 || arms[1] == 0 {
+	arms := [3]int{len(roster.Fit(p.Baseline())), len(roster.Fit(p.Canaries)), len(roster.Fit(p.Controls))}
+	percent, withheld := w.Steering.Percent, arms[0] > 0 && w.pausedForProcess()
+	if withheld == w.memory.Withheld && (arms == w.arms || arms[0] == 0 || arms[1] == 0) {
 		return
 	}
-	if w.Split(ctx, p, w.Steering.Sequence, w.Steering.Percent) == nil { // or the next reading tries again
-		w.arms = arms
+	if withheld {
+		percent = 0
+	}
+	w.mentionLostControl(ctx, p)
+	if w.Split(ctx, p, w.Steering.Sequence, percent) == nil { // or the next reading tries again
+		w.arms, w.memory.Withheld = arms, withheld
 	}
 }
 
