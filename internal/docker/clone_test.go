@@ -43,5 +43,6 @@ func TestALostImagesVariablesAreToldFromTheOwners(t *testing.T) {
 
 func TestLogsDoNotShowTheEnvironment(t *testing.T) {
 	env := map[string]string{"DB": "postgres://shop:hunter22@db/shop", "KEY": "first-line\nsecond-line", "DEBUG": "true"}
-	assert.Equal(t, "[$DB], password [$DB], [$KEY], true", mask("postgres://shop:hunter22@db/shop, password hunter22, second-line, true", env))
+	assert.Equal(t, "[$DB], password [$DB], [$KEY], true",
+		masker(env).Replace("postgres://shop:hunter22@db/shop, password hunter22, second-line, true"))
 }

@@ -40,7 +40,7 @@ func (j Job) Split(ctx context.Context, p roster.Pool, sequence int64, percent f
 		return err
 	}
 	if len(roster.Fit(p.Controls)) == 0 && !j.Request.Rollback {
-		guard.Gates = withoutControl(guard.Gates)
+		guard.Gates, guard.NoControl = withoutControl(guard.Gates), true
 	}
 	err = j.Fleet.SetSplit(ctx, fleet.Split{
 		Service: j.Service, Guard: guard, Percent: percent, Baselines: len(roster.Fit(p.Baseline())), Canaries: len(roster.Fit(p.Canaries)),

@@ -3,6 +3,7 @@ package vitals
 import (
 	"time"
 
+	"sluice/internal/docker"
 	"sluice/internal/gate/logline"
 	"sluice/internal/gate/process"
 )
@@ -28,8 +29,8 @@ func commonSpan(subjects []*subject) (common span) {
 	return common
 }
 
-// logOf finds the errors that an arm's containers have written, with their secrets masked. The first excerpt of
-// each container holds its start-up lines, and is left out.
+// logOf finds the errors that an arm's containers have written. The first excerpt of each container holds its
+// start-up lines, and is left out.
 func logOf(subjects []*subject, common span) (log process.Log) {
 	for _, s := range subjects {
 		if !s.before.Reading || s.fresh() {
@@ -37,19 +38,25 @@ func logOf(subjects []*subject, common span) (log process.Log) {
 		}
 		log.Instances++
 		log.Requests += s.now.Requests - s.before.Requests
-		mask := s.Masker()
-		for _, stream := range s.excerpt.Streams {
-			var lines []string
-			for _, line := range stream {
-				if common.holds(line.At) {
-					lines = append(lines, line.Text)
-				}
-			}
-			// Masking follows parsing, since JSON may spell a secret with escapes.
-			for _, event := range logline.Errors(lines) {
-				log.Errors = append(log.Errors, logline.Event{Kind: mask(event.Kind), Message: mask(event.Message), Quote: mask(event.Quote)})
-			}
-		}
+		log.Errors = append(log.Errors, errorsOf(s.Container, s.excerpt, common)...)
 	}
 	return log
+}
+
+// errorsOf finds the errors in a part of a container's log, and masks their secrets. Masking follows parsing, since
+// JSON may spell a secret with escapes.
+func errorsOf(c docker.Container, excerpt docker.Excerpt, within span) (events []logline.Event) {
+	mask := c.Masker()
+	for _, stream := range excerpt.Streams {
+		var lines []string
+		for _, line := range stream {
+			if within.holds(line.At) {
+				lines = append(lines, line.Text)
+			}
+		}
+		for _, event := range logline.Errors(lines) {
+			events = append(events, logline.Event{Kind: mask(event.Kind), Message: mask(event.Message), Quote: mask(event.Quote)})
+		}
+	}
+	return events
 }

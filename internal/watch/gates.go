@@ -20,6 +20,8 @@ type memory struct {
 	Queries    map[string]*promql.State
 	Containers containerWatch
 	Vitals     vitals.State
+	// Quotes holds the log lines that go with each gate that has failed and not ended the release.
+	Quotes map[string]string
 	// Withheld is set while a gate on the processes keeps traffic from the canary.
 	Withheld bool
 }

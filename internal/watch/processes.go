@@ -2,14 +2,16 @@ package watch
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
+	"strings"
 
 	"sluice/internal/bake"
 	"sluice/internal/gate"
 	"sluice/internal/release"
 	"sluice/internal/rollout"
 	"sluice/internal/roster"
+	"sluice/internal/vitals"
 )
 
 // processGates runs the gates on the canary's logs, memory and CPU.
@@ -30,9 +32,26 @@ func (w *Watch) pausedForProcess() bool {
 	})
 }
 
+// quoteLogs adds the canary's own errors to each failure that leaves the release running. Close does so for the others.
+func (w *Watch) quoteLogs(ctx context.Context, gates []gate.Report) {
+	quotes := map[string]string{}
+	for i, g := range gates {
+		if g.Verdict != gate.Fail || g.Action == gate.Rollback {
+			continue
+		}
+		quote, known := w.memory.Quotes[g.Name]
+		if !known {
+			quote = vitals.Quote(ctx, w.Roster.Latest(w.Service), g)
+		}
+		quotes[g.Name], gates[i].Detail = quote, strings.TrimSuffix(g.Detail, quote)+quote
+	}
+	w.memory.Quotes = quotes
+}
+
 // mentionLostControl tells the operator if the control cannot serve.
 func (w *Watch) mentionLostControl(ctx context.Context, p roster.Pool) {
-	if len(p.Controls) > 0 && len(roster.Fit(p.Controls)) == 0 {
-		w.Mention(ctx, release.EventWarning, rollout.NoControl(fmt.Errorf("%s cannot serve", p.Controls[0].Name())))
+	had := len(p.Controls) > 0 || w.arms[2] > 0
+	if had && len(roster.Fit(p.Controls)) == 0 {
+		w.Mention(ctx, release.EventWarning, rollout.NoControl(errors.New("it has stopped, or fails its health check")))
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"sluice/internal/ledger"
 	"sluice/internal/release"
 	"sluice/internal/rollout"
+	"sluice/internal/vitals"
 )
 
 // save stores a reading, and reports false if this watch has been replaced. Points for the plots grow sparser
@@ -91,6 +92,7 @@ func Close(ctx context.Context, j rollout.Job, guard api.GuardStatus) (release.E
 			ending.Reason += fmt.Sprintf(" (canary %s, baseline %s)", report.Canary, report.Baseline)
 		}
 	}
+	ending.Reason += vitals.Quote(ctx, j.Roster.Latest(j.Service), report)
 	return ending, j.Ledger.Fire(ctx, j.Release, report)
 }
 

@@ -46,6 +46,7 @@ func (w *Watch) Run(ctx context.Context, limit time.Duration) (bake.Reading, err
 		o := w.observe(ctx, wait, interval)
 		o.Elapsed, last = o.At.Sub(last), o.At
 		reading := w.memory.Read(w.Steering, o, w.Progress)
+		w.quoteLogs(ctx, reading.Progress.Gates)
 		decisive := w.Steering.Decisive(reading)
 		current, err := w.save(ctx, reading.Progress, decisive)
 		if err != nil || !current {

@@ -110,7 +110,7 @@ func TestANewErrorInTheLogPausesAndIsQuotedWithoutSecrets(t *testing.T) {
 	t.Parallel()
 	const secret = "hunter2&hunter2"
 	s := harness.New(t, harness.Options{Plan: briskPlan, Run: []string{"--env", "DB_PASSWORD=" + secret, "--env", "LOG_LINE=ERROR no stock"}})
-	s.Load(50)
+	load := s.Load(50)
 	id := s.Start(s.Image("v2"))
 	s.Await(id, func(r api.Release) bool { return report(r, gate.Logs).Baseline.Bad > 50 })
 	line, err := json.Marshal(map[string]string{"level": "error", "msg": "cannot sign in to the database with " + secret})
@@ -122,7 +122,14 @@ func TestANewErrorInTheLogPausesAndIsQuotedWithoutSecrets(t *testing.T) {
 	assert.Regexp(t, `logged this \d+ times in \d+ requests, and the control 0 times in \d+: cannot sign in .* \[\$DB_PASSWORD\]`, status)
 	assert.NotContains(t, status, "hunter2")
 
+	harness.Eventually(t, func() error {
+		before := load.Tally()
+		load.AwaitAnswers("v1", 50)
+		return harness.Unless(load.Tally().Answers["v2"] == before.Answers["v2"], "the paused canary still has traffic")
+	})
+
 	s.Do("resume", harness.Service)
+	load.AwaitAnswers("v2", 10)
 	s.Await(id, func(r api.Release) bool {
 		return r.Phase == release.Baking && report(r, gate.Logs).Verdict == gate.Pass
 	})
@@ -134,4 +141,15 @@ func TestALogThatCannotBeReadIsNamed(t *testing.T) {
 	s.Load(50)
 	r := s.Await(s.Start(s.Image("v2")), func(r api.Release) bool { return r.Progress.Usage.Canary.Memory > 0 })
 	assert.Regexp(t, "not checked: .*logging driver none", report(r, gate.Logs).Detail)
+}
+
+func TestAVerdictQuotesTheErrorsThatOnlyTheCanaryLogged(t *testing.T) {
+	t.Parallel()
+	s := harness.New(t, harness.Options{Plan: harness.LongPlan})
+	s.Load(100)
+	id := s.Start(s.Image("v2"))
+	s.AwaitTraffic(id)
+	s.Control(s.Canaries()[0], "ERROR_RATE=1&LOG_LINE=ERROR+no+such+column:+currency")
+	r := s.AwaitOutcome(id, release.RolledBack)
+	assert.Regexp(t, `baseline 0/\d+\); only the canary logged: ERROR no such column: currency \(\d+×\)`, r.Reason)
 }

@@ -98,3 +98,11 @@ func TestErrorsAreAlikeWhenOnlyTheirValuesDiffer(t *testing.T) {
 		assert.Equal(t, c.alike, errorsIn(c.a)[0].Template().Alike(errorsIn(c.b)[0].Template()), "%s\n%s", c.a, c.b)
 	}
 }
+
+func TestNovelErrorsAreThoseOfOneLogAloneAndTheHintedComeFirst(t *testing.T) {
+	const shared, frequent = "ERROR the stock service timed out\n", "ERROR disk full\n"
+	groups := Novel(errorsIn(shared+frequent+"ERROR no currency in /invoices/7\n"+frequent+shared), errorsIn(shared), "/invoices/")
+	require.Len(t, groups, 2)
+	assert.Equal(t, "ERROR no currency in /invoices/7", groups[0].Quote)
+	assert.Equal(t, 2, groups[1].Count)
+}

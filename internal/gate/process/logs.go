@@ -141,7 +141,7 @@ func (l *Logs) report() gate.Report {
 	case t == nil:
 		return report
 	case t.Counts[old] == 0:
-		report.Detail = fmt.Sprintf("too few to judge, but only the canary logged this (%d in all): %s", t.Counts[canary], t.Quote)
+		report.Detail = fmt.Sprintf("too seldom to judge, but only the canary has logged: %s (%d×)", t.Quote, t.Counts[canary])
 	default:
 		report.Detail = "no error is logged far more often than by the old version"
 	}

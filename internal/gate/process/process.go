@@ -6,6 +6,7 @@
 package process
 
 import (
+	"strings"
 	"time"
 
 	"sluice/internal/gate"
@@ -77,8 +78,8 @@ func (g *Gates) Observe(r Reading) {
 	}
 }
 
-// Reports gives each gate's verdict. A gate that had nothing to go on passes and says so, since a quiet service
-// or a logging driver would otherwise hold up every release.
+// Reports gives each gate's verdict. A gate that had nothing to go on says so without holding the step, since a
+// quiet service or a logging driver would otherwise hold up every release.
 func (g *Gates) Reports(config gate.Config) []gate.Report {
 	reports := []gate.Report{g.Logs.report(), g.Memory.report(), g.CPU.report()}
 	for i, unread := range []string{g.LogsError, g.StatsError, g.StatsError} {
@@ -86,6 +87,9 @@ func (g *Gates) Reports(config gate.Config) []gate.Report {
 		report.Tier, report.Action = gate.Statistical, config.Action(report.Name)
 		if unread != "" && report.Verdict != gate.Fail {
 			report.Detail = notChecked + unread
+		}
+		if strings.HasPrefix(report.Detail, notChecked) {
+			report.Verdict, report.Thin = gate.NoEvidence, true
 		}
 	}
 	return reports

@@ -24,6 +24,8 @@ type Guard struct {
 	Sequence int64 `json:"sequence,omitempty"`
 	// PlannedBake is the whole plan's bake time, over which the gates spread their stakes.
 	PlannedBake timespan.Duration `json:"plannedBake,omitempty"`
+	// NoControl has the gates stop waiting for a control that has gone.
+	NoControl bool `json:"noControl,omitempty"`
 	// Gateways is how many guards watch this release and share its false-rollback budget.
 	Gateways int `json:"gateways,omitempty"`
 	// Confirm, if set, suspends the canary whenever no renewal has come for this long, and after a

@@ -174,7 +174,7 @@ func (q *question) describe() string {
 // ominous reports whether nearly all of the canary's few responses on a route were bad, and the old version's were not.
 func (in *inquiry) ominous(q *question) bool {
 	canary, old, control := q.counts()
-	young := in.youth && in.guard.life.Controlled && (control.Total < 3 || control.Rate() > 0.2)
+	young := in.youth && in.guard.hasControl() && (control.Total < 3 || control.Rate() > 0.2)
 	return q.asked.Load() && canary.Bad >= 3 && canary.Rate() >= 0.8 && old.Total >= minSamples && old.Rate() <= 0.2 && !young
 }
 

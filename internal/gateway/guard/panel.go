@@ -148,8 +148,11 @@ func (g *Guard) newInquiry(base gate.Terms, d design, saved savedInquiry) *inqui
 
 func (g *Guard) clock(settled time.Duration) gate.Clock {
 	life := &g.life
-	return gate.Clock{Now: life.Now, Watched: life.Watched, Settled: settled, PeriodEnd: life.PeriodEnd, Controlled: life.Controlled}
+	return gate.Clock{Now: life.Now, Watched: life.Watched, Settled: settled, PeriodEnd: life.PeriodEnd, Controlled: g.hasControl()}
 }
+
+// hasControl stays true once a control has been seen, unless sluiced has given that up.
+func (g *Guard) hasControl() bool { return g.life.Controlled && !g.life.Spec.NoControl }
 
 func (g *Guard) advance(settled time.Duration) {
 	clock := g.clock(settled)

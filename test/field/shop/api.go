@@ -69,6 +69,7 @@ func (s *shop) answer(w http.ResponseWriter, r *http.Request, e endpoint) {
 		w.Header().Set(FlakyHeader, "1")
 		http.Error(w, "the stock service timed out", http.StatusInternalServerError)
 	case s.has(e.broken):
+		fmt.Fprintf(s.log, "%s ERROR %s failed: no such column: currency\n", now, r.URL.Path)
 		http.Error(w, "no such column: currency", http.StatusInternalServerError)
 	case overloaded && chance(0.05):
 		http.Error(w, "the pool is exhausted", http.StatusServiceUnavailable)
