@@ -66,11 +66,12 @@ test-race:
 	CGO_ENABLED=1 $(GOTEST) -race ./internal/gateway/... ./internal/proxy/... ./internal/routing/... \
 		./activities ./workflows $(addprefix ./internal/,bake fleet ledger outbox preflight rollout roster server upkeep watch)
 
-test-interop: programs $(TOOLS)/temporal $(TOOLS)/docker-compose-5
+test-interop: programs $(TOOLS)/temporal $(TOOLS)/docker-compose-5 $(TOOLS)/h2spec
 	test/packages prometheus prometheus-alertmanager chromium pebble docker-registry docker-compose postgresql mmdebstrap
 	$(GOTEST) -tags=interop -parallel=3 $$(grep -rl --include='*_test.go' '^//go:build interop' cmd internal test | xargs -n1 dirname | sort -u | sed 's|^|./|')
 
 test-faults: programs $(TOOLS)/temporal
+	test/packages nginx-light iproute2 mmdebstrap
 	$(GOTEST) -tags=faults -parallel=6 ./test/faults
 
 test-scale: programs $(TOOLS)/temporal
@@ -118,7 +119,7 @@ clean:
 # Tools are built by exact version, outside the product's go.mod. Those that do little work are not
 # optimised, which nearly halves their build.
 HASTY := -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w'
-tools: $(addprefix $(TOOLS)/,temporal docker-compose-5 engine-29/dockerd)
+tools: $(addprefix $(TOOLS)/,temporal docker-compose-5 h2spec engine-29/dockerd)
 $(TOOLS)/golangci-lint:
 	GOBIN=$(TOOLS) go install -ldflags='-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 $(TOOLS)/caddy:
@@ -127,6 +128,12 @@ $(TOOLS)/workflowcheck:
 	GOBIN=$(TOOLS) go install go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0
 $(TOOLS)/nfpm:
 	GOBIN=$(TOOLS) go install -ldflags='-s -w' github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.45.2
+# h2spec has no go.mod, so its dependencies' versions are given here.
+$(TOOLS)/h2spec:
+	mkdir -p $(TOOLS)/h2spec-module
+	cd $(TOOLS)/h2spec-module && echo 'module h2spec' > go.mod && go get -tool github.com/summerwind/h2spec/cmd/h2spec@v2.2.1+incompatible \
+		golang.org/x/net@v0.59.0 github.com/spf13/cobra@v1.10.2 github.com/fatih/color@v1.19.0 && \
+		go build -ldflags='-s -w' -o $@ github.com/summerwind/h2spec/cmd/h2spec
 $(TOOLS)/temporal:
 	GOBIN=$(TOOLS) go install $(HASTY) github.com/temporalio/cli/cmd/temporal@v1.5.1
 # Compose's go.mod has directives that go install refuses, so it is built from a module of its own.

@@ -10,13 +10,31 @@ import (
 	"path/filepath"
 
 	"sluice/internal/config"
+	"sluice/internal/ledger"
 	"sluice/internal/sqlitefile"
 	"sluice/internal/temporal/embedded"
 )
 
 const ledgerAdvice = "Restore it from a backup, or move it away to start without blocks and history. Traffic is not affected"
 
-// checkLedgerFile refuses a damaged ledger, which could have forgotten a block, and announces one that has gone.
+// openLedgerFile refuses a damaged ledger, which could have forgotten a block.
+func openLedgerFile(ctx context.Context, cfg *config.Config) (*ledger.Ledger, error) {
+	if err := checkLedgerFile(ctx, cfg); err != nil {
+		return nil, err
+	}
+	l, err := ledger.OpenSQLite(ctx, ledgerFile(cfg))
+	if err != nil {
+		return nil, err
+	}
+	if intact, err := l.SchemaIntact(ctx); err != nil {
+		return nil, errors.Join(err, l.Close())
+	} else if !intact {
+		return nil, errors.Join(fmt.Errorf("%s %w: a column is missing. %s", ledgerFile(cfg), sqlitefile.ErrDamaged, ledgerAdvice), l.Close())
+	}
+	return l, nil
+}
+
+// checkLedgerFile also announces a ledger that has gone.
 func checkLedgerFile(ctx context.Context, cfg *config.Config) error {
 	path := ledgerFile(cfg)
 	info, err := os.Stat(path)

@@ -18,10 +18,7 @@ func ledgerFile(cfg *config.Config) string { return filepath.Join(cfg.DataDir, "
 
 func openLedger(ctx context.Context, cfg *config.Config) (*ledger.Ledger, error) {
 	if cfg.Ledger.Postgres.IsZero() {
-		if err := checkLedgerFile(ctx, cfg); err != nil {
-			return nil, err
-		}
-		return ledger.OpenSQLite(ctx, ledgerFile(cfg))
+		return openLedgerFile(ctx, cfg)
 	}
 	connection, err := cfg.Ledger.Postgres.Read()
 	if err != nil {
