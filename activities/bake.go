@@ -51,7 +51,7 @@ func (a *Activities) StopTraffic(ctx context.Context, c Closing) (stopped Stoppe
 	if err != nil {
 		return stopped, err
 	}
-	guard, err := j.StopTraffic(ctx, c.Ending)
+	guard, err := j.StopTraffic(ctx, c.Ending, c.Uncommit)
 	if err != nil || guard.State == api.Committed {
 		return Stopped{Committed: err == nil}, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"strings"
 
 	"go.temporal.io/sdk/activity"
 
@@ -61,6 +62,8 @@ func (a *Activities) own(ctx context.Context, ref Ref) (release.Release, error) 
 type Closing struct {
 	Ref
 	release.Ending
+	// Uncommit lets StopTraffic trip a guard that has committed.
+	Uncommit bool `json:"uncommit,omitempty"`
 }
 
 // RecordBlock blocks the canary's version.
@@ -72,14 +75,19 @@ func (a *Activities) RecordBlock(ctx context.Context, c Closing) error {
 	return a.Ledger.Block(ctx, release.Block{Service: h.Service, Version: h.Canary, Reason: c.Reason, Release: h.ID, Actor: cmp.Or(c.Actor, "sluiced")})
 }
 
-// CloseRelease records the outcome and frees the service.
-func (a *Activities) CloseRelease(ctx context.Context, c Closing) error {
+// CloseRelease records the outcome and frees the service. It returns the reason as it was recorded.
+func (a *Activities) CloseRelease(ctx context.Context, c Closing) (reason string, err error) {
 	r, err := a.own(ctx, c.Ref)
 	if !r.EndedAt.IsZero() {
-		return nil
+		return r.Reason, nil
 	} else if err != nil {
-		return err
+		return "", err
 	}
-	slog.Info("release has ended", "release", r.ID, "service", r.Service, "version", r.Label(), "outcome", c.Outcome, "reason", c.Reason)
-	return a.Ledger.End(ctx, r, c.Outcome, plain.Clip(c.Reason, 2*ledger.LongestMessage), c.Actor)
+	note, err := a.concludeParts(ctx, c)
+	if err != nil {
+		return "", err
+	}
+	reason = strings.TrimSuffix(plain.Clip(c.Reason, 2*ledger.LongestMessage)+". "+note, ". ")
+	slog.Info("release has ended", "release", r.ID, "service", r.Service, "version", r.Label(), "outcome", c.Outcome, "reason", reason)
+	return reason, a.Ledger.End(ctx, r, c.Outcome, reason, c.Actor)
 }

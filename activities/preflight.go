@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/activity"
 
 	"sluice/internal/config"
+	"sluice/internal/ledger"
 	"sluice/internal/release"
 	"sluice/internal/timespan"
 )
@@ -24,8 +25,10 @@ type Cleared struct {
 	// ContainerTimeout is the longest that one container may take to start or to drain.
 	ContainerTimeout timespan.Duration `json:"containerTimeout"`
 	// Outage says that no baseline instance can serve.
-	Outage     bool   `json:"outage,omitempty"`
-	RestoreURL string `json:"restoreUrl,omitempty"`
+	Outage bool `json:"outage,omitempty"`
+	// Migrates and HasWorkers say which parts the release has.
+	Migrates   bool `json:"migrates,omitempty"`
+	HasWorkers bool `json:"hasWorkers,omitempty"`
 }
 
 // Preflight makes every check before anything has changed, and reports all that fail together.
@@ -53,17 +56,23 @@ func (a *Activities) Preflight(ctx context.Context, ref Ref) (Cleared, error) {
 	if found.Unchanged {
 		return Cleared{}, release.End(release.Unchanged, "%s %s is already live", h.Service, found.Status.Baseline.Name)
 	}
+	// A release that was handed over comes through here again, and its migration must not look as if it had not run.
+	if !h.Parts.Migrated() && (found.Parts.Migration != nil || len(found.Parts.Workers) > 0) {
+		if err := a.Ledger.EditParts(ctx, h.Release, func(p *release.Parts) { *p = found.Parts }, ledger.Entry{}); err != nil {
+			return Cleared{}, err
+		}
+	}
 	for _, warning := range found.Messages(release.Warning) {
 		h.Mention(ctx, release.EventWarning, warning)
 	}
-	c := cleared(found.Status, found.Settings)
+	c := cleared(found.Status, found.Parts, found.Settings)
 	c.Outage = found.Outage
 	return c, nil
 }
 
-func cleared(s release.Status, service config.Service) Cleared {
+func cleared(s release.Status, parts release.Parts, service config.Service) Cleared {
 	return Cleared{
-		Baseline: s.Baseline, Canary: s.Canary, Plan: s.Plan, RestoreURL: service.RestoreURL,
+		Baseline: s.Baseline, Canary: s.Canary, Plan: s.Plan, Migrates: parts.Migration != nil, HasWorkers: len(service.Workers) > 0,
 		ContainerTimeout: timespan.Duration(service.ReadyTime() + service.DrainTime()),
 	}
 }

@@ -61,7 +61,7 @@ func (a *Activities) TakeOver(ctx context.Context, ref Ref) (*Standing, error) {
 		return nil, a.Ledger.End(ctx, r, ending.Outcome, ending.Reason, "")
 	}
 	j, _ := a.hold(ctx, ref) // the steps that follow report what is wrong
-	return &Standing{Release: r, Cleared: cleared(r.Status, j.Settings), Started: true}, nil
+	return &Standing{Release: r, Cleared: cleared(r.Status, r.Parts, j.Settings), Started: true}, nil
 }
 
 // Inherit reads where a release stands that has been handed over to the calling run.
@@ -72,7 +72,7 @@ func (a *Activities) Inherit(ctx context.Context, ref Ref) (s Standing, err erro
 	if s.Release.RunID != activity.GetInfo(ctx).WorkflowExecution.RunID {
 		return s, errors.New("the release has not been handed over to this run")
 	}
-	if phase := s.Release.Phase; phase == release.Queued || phase == release.Preflight {
+	if phase := s.Release.Phase; phase == release.Queued || phase == release.Preflight || phase == release.Migrating {
 		// The timeline may be a moment behind, but what starting does first is safe to do again.
 		return s, nil
 	}
@@ -83,7 +83,7 @@ func (a *Activities) Inherit(ctx context.Context, ref Ref) (s Standing, err erro
 	if err := a.Ledger.Freeze(ctx, j.ID, j.Settings); err != nil {
 		return s, err
 	}
-	s.Started, s.Cleared = true, cleared(j.Status, j.Settings)
+	s.Started, s.Cleared = true, cleared(j.Status, j.Parts, j.Settings)
 	guard, all, err := j.Guards(ctx)
 	if err != nil {
 		return s, err

@@ -61,28 +61,17 @@ func (a *Activities) RecordPromotion(ctx context.Context, ref Ref) error {
 }
 
 // PinVersion writes the promoted version where Compose will read it.
-func (a *Activities) PinVersion(ctx context.Context, ref Ref) (rollout.ComposeLabels, error) {
-	j, err := a.hold(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	return j.PinVersion(ctx)
-}
-
-// Replacing is the input of ReplaceContainer.
-type Replacing struct {
-	Ref
-	// Labels tell Compose that a replacement is up to date.
-	Labels rollout.ComposeLabels `json:"labels,omitempty"`
+func (a *Activities) PinVersion(ctx context.Context, ref Ref) error {
+	return a.with(ctx, ref, rollout.Job.PinVersion)
 }
 
 // ReplaceContainer replaces one of the owner's containers, and reports whether more are left.
-func (a *Activities) ReplaceContainer(ctx context.Context, in Replacing) (more bool, err error) {
-	j, err := a.hold(ctx, in.Ref)
+func (a *Activities) ReplaceContainer(ctx context.Context, ref Ref) (more bool, err error) {
+	j, err := a.hold(ctx, ref)
 	if err != nil {
 		return false, err
 	}
-	return j.ReplaceContainer(ctx, in.Labels)
+	return j.ReplaceContainer(ctx)
 }
 
 // RemoveSurplus drains and deletes what the promotion has made needless.

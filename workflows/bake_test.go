@@ -29,9 +29,10 @@ func TestALongBakeKeepsTheHistorySmall(t *testing.T) {
 		env.OnActivity(act.Preflight, mock.Anything, mock.Anything).Return(activities.Cleared{Plan: plan}, nil)
 		env.OnActivity(act.StartCanary, mock.Anything, mock.Anything).Return(1, nil)
 		env.OnActivity(act.StopTraffic, mock.Anything, mock.Anything).Return(activities.Stopped{Ending: *release.End(release.Inconclusive, "enough")}, nil)
-		for _, plain := range []any{act.WaitTurn, act.Record, act.PinBaseline, act.SetWeights, act.RemoveCanary, act.CloseRelease} {
+		for _, plain := range []any{act.WaitTurn, act.Record, act.PinBaseline, act.SetWeights, act.RemoveCanary} {
 			env.OnActivity(plain, mock.Anything, mock.Anything).Return(nil)
 		}
+		env.OnActivity(act.CloseRelease, mock.Anything, mock.Anything).Return("enough", nil)
 		began, watches := env.Now(), 0
 		env.OnActivity(act.Watch, mock.Anything, mock.Anything).
 			AfterFn(func() time.Duration { return max(shortestWatch, env.Now().Sub(began)/10) }).

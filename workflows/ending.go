@@ -1,7 +1,6 @@
 package workflows
 
 import (
-	"cmp"
 	"fmt"
 
 	"go.temporal.io/sdk/workflow"
@@ -12,11 +11,12 @@ import (
 	"sluice/internal/release"
 )
 
-// stopTraffic takes the canary to weight 0 for good, unless the commit got there first.
-func (r *run) stopTraffic(ending release.Ending) (committed bool, _ release.Ending) {
+// stopTraffic takes the canary to weight 0 for good, unless the commit got there first and is not to be undone.
+func (r *run) stopTraffic(ending release.Ending, uncommit bool) (committed bool, _ release.Ending) {
 	r.steer(bake.Enter{Phase: release.Aborting})
 	var stopped activities.Stopped
-	if err := r.settle(task{summary: "Stop the canary's traffic"}, act.StopTraffic, activities.Closing{Ref: r.ref, Ending: ending}, &stopped); err != nil {
+	closing := activities.Closing{Ref: r.ref, Ending: ending, Uncommit: uncommit}
+	if err := r.settle(task{summary: "Stop the canary's traffic"}, act.StopTraffic, closing, &stopped); err != nil {
 		return false, r.endingOf(err)
 	}
 	return stopped.Committed, stopped.Ending
@@ -32,23 +32,36 @@ func (r *run) withdraw(ending release.Ending) release.Ending {
 	if r.starting != nil {
 		_ = r.starting.Get(r.ctx, nil) // it may yet create a container, which must be there to be removed
 	}
+	if r.cleared.HasWorkers {
+		if err := r.settle(task{summary: "Put the workers back", wait: endless}, act.RestoreWorkers, r.ref, nil); err != nil {
+			ending.Reason += ". Not every worker is back: " + r.endingOf(err).Reason
+		}
+	}
 	if err := r.settle(task{summary: "Drain and remove the canary", wait: r.cleared.ContainerTimeout.Std()}, act.RemoveCanary, r.ref, nil); err != nil {
 		ending.Reason += ". The canary could not be removed: " + r.endingOf(err).Reason
 	}
 	r.await(r.caughtUp)                                                                            // the pin depends on the phase in the ledger
 	_ = r.settle(task{summary: "Hold Compose to " + r.Baseline.Name}, act.PinBaseline, r.ref, nil) // fails only if the run is lost
-	if r.Request.Migration != "" {
-		ending.Reason += ". Its migration was not reversed; if the data must go back too, follow " + cmp.Or(r.cleared.RestoreURL, "the service's restore procedure")
-	}
 	return ending
 }
 
-// promote makes the committed version the baseline, container by container.
-func (r *run) promote() release.Ending {
+// moveWorkers begins the promotion. The pin comes first, because it decides the labels of every replacement.
+func (r *run) moveWorkers() error {
 	r.enter(release.Promoting, release.EventPromoting, "committed; promoting "+r.Canary.Name)
 	if late := r.state.Ending; late != nil && late.Manual {
 		r.record(bake.Record{Kind: release.EventIgnored, Message: "abort was ignored: " + r.Accepts(release.SignalAbort).Error(), Actor: late.Actor})
 	}
+	if !r.cleared.HasWorkers {
+		return nil
+	}
+	if err := r.pin(); err != nil {
+		return err
+	}
+	return r.settle(task{summary: "Move the workers to " + r.Canary.Name, wait: endless}, act.MoveWorkers, r.ref, nil)
+}
+
+// promote makes the committed version the baseline, container by container.
+func (r *run) promote() release.Ending {
 	if err := r.replaceBaseline(); err != nil {
 		return r.endingOf(err)
 	}
@@ -66,17 +79,24 @@ func (r *run) promote() release.Ending {
 	return *ending
 }
 
+func (r *run) pin() error {
+	return r.settle(task{summary: "Pin " + r.Canary.Name + " for Compose"}, act.PinVersion, r.ref, nil)
+}
+
 func (r *run) replaceBaseline() error {
 	if err := r.settle(task{summary: "Record " + r.Canary.Name + " as live"}, act.RecordPromotion, r.ref, nil); err != nil {
 		return err
 	}
-	replacing := activities.Replacing{Ref: r.ref}
-	if err := r.settle(task{summary: "Pin " + r.Canary.Name + " for Compose"}, act.PinVersion, r.ref, &replacing.Labels); err != nil {
+	if r.cleared.HasWorkers {
+		if err := r.settle(task{summary: "Remove the old workers"}, act.RemoveOldWorkers, r.ref, nil); err != nil {
+			return err
+		}
+	} else if err := r.pin(); err != nil { // moveWorkers has not
 		return err
 	}
 	timeout := r.cleared.ContainerTimeout.Std()
 	for n, more := 1, true; more; n++ {
-		if err := r.settle(task{summary: fmt.Sprintf("Replace container %d", n), wait: timeout}, act.ReplaceContainer, replacing, &more); err != nil {
+		if err := r.settle(task{summary: fmt.Sprintf("Replace container %d", n), wait: timeout}, act.ReplaceContainer, r.ref, &more); err != nil {
 			return err
 		}
 	}
@@ -89,7 +109,7 @@ func (r *run) close(ending release.Ending) (release.Release, error) {
 	r.steer(bake.Enter{Phase: release.Ended})
 	r.await(r.caughtUp)
 	if r.ref.ID != "" {
-		if err := r.settle(task{summary: "End: " + string(ending.Outcome)}, act.CloseRelease, activities.Closing{Ref: r.ref, Ending: ending}, nil); err != nil {
+		if err := r.settle(task{summary: "End: " + string(ending.Outcome)}, act.CloseRelease, activities.Closing{Ref: r.ref, Ending: ending}, &r.Reason); err != nil {
 			return r.Release, err
 		}
 	}

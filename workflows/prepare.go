@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -40,6 +41,26 @@ func (r *run) preflight() error {
 func (r *run) clear(c activities.Cleared) {
 	r.cleared, r.Baseline, r.Canary, r.Plan = c, c.Baseline, c.Canary, c.Plan
 	r.steer(bake.Cleared{Canary: c.Canary.Name, Plan: c.Plan, Outage: c.Outage})
+}
+
+// migrate is never cut short, since half a migration is worse than a whole one.
+func (r *run) migrate() error {
+	if cause := r.interruption(); cause != nil || !r.cleared.Migrates {
+		return cause
+	}
+	r.enter(release.Migrating, release.EventNote, "migrating with "+r.Canary.Name+", while "+r.Baseline.Name+" serves")
+	r.flush()
+	if cause := r.interruption(); cause != nil {
+		return cause
+	}
+	migration := workflow.ExecuteActivity(task{summary: "Run the migration", wait: endless, attempts: forever}.on(r.ctx), act.Migrate, r.ref)
+	// This runs from the migration's start until the bake ends.
+	workflow.ExecuteActivity(task{summary: "Watch " + r.Baseline.Name + " after the migration", wait: endless}.forward(r.baking), act.WatchBaseline, r.ref)
+	r.await(func() bool { return migration.IsReady() || r.interruption() != nil })
+	if !migration.IsReady() {
+		r.record(bake.Record{Kind: release.EventNote, Message: "the release ends once the migration has finished"})
+	}
+	return cmp.Or(migration.Get(r.ctx, nil), r.interruption())
 }
 
 // startCanary gives the canary weight 0 before it exists, so that it gets nothing when it is registered.

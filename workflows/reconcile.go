@@ -35,6 +35,9 @@ func Recover(ctx workflow.Context, ref activities.Ref) (release.Release, error) 
 		return release.Release{}, err
 	}
 	r.inherit(*orphan)
+	if r.cleared.Migrates {
+		_ = r.settle(task{summary: "Let the migration finish", wait: endless}, act.FinishMigration, ref, nil) // its result is on record
+	}
 	return r.finish(activities.Abandoned())
 }
 

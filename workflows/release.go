@@ -26,6 +26,9 @@ func (r *run) runbook() error {
 	if err := r.preflight(); err != nil {
 		return err
 	}
+	if err := r.migrate(); err != nil {
+		return err
+	}
 	if err := r.startCanary(); err != nil {
 		return err
 	}
@@ -40,7 +43,13 @@ func (r *run) finish(cause error) (release.Release, error) {
 		r.steer(bake.Failed{Ending: new(ending)})
 	}
 	if !committed && r.started {
-		committed, ending = r.stopTraffic(ending)
+		committed, ending = r.stopTraffic(ending, false)
+	}
+	if committed {
+		// A worker that does not stay up is the one thing that undoes a commit.
+		if err := r.moveWorkers(); err != nil {
+			committed, ending = r.stopTraffic(r.endingOf(err), true)
+		}
 	}
 	switch {
 	case committed:

@@ -60,7 +60,7 @@ func serve(ctx context.Context, s *settings) error {
 	}
 	reloads.Systems, reloads.tokens, reloads.stopReporting = a.Systems, tokens, report(ctx, a.Ledger, sinks)
 	defer func() { reloads.stopReporting() }()
-	options := server.Options{Config: a.Roster.Config, Forget: a.Forget, Tokens: tokens, Ledger: a.Ledger, Fleet: a.Fleet}
+	options := server.Options{Config: a.Roster.Config, Forget: a.Forget, BlocksChanged: a.Roster.Wake, Tokens: tokens, Ledger: a.Ledger, Fleet: a.Fleet}
 
 	clientOptions, external, err := temporal.External(cfg.Temporal)
 	if err != nil {
@@ -98,6 +98,7 @@ func serve(ctx context.Context, s *settings) error {
 	background.Go(func() { a.Roster.Keep(ctx) })
 	background.Go(func() { a.KeepPins(ctx) })
 	background.Go(func() { upkeep.Reconcile(ctx, a.Ledger, a.Temporal) })
+	background.Go(func() { (&upkeep.Probation{Ledger: a.Ledger, Roster: a.Roster, Temporal: a.Temporal}).Run(ctx) })
 	background.Go(func() { upkeep.Expire(ctx, a.Ledger, a.Roster.Config) })
 	background.Go(func() { reloads.run(ctx, hangups) })
 	withdraw, err := cfg.LeaveContact(s.path)

@@ -12,7 +12,7 @@ func (a *app) forgetCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "forget SERVICE",
 		Short: "Stop managing a service, and leave nothing of Sluice's behind",
-		Long: `Stop managing a service. First take it out of sluice.yaml and send sluiced SIGHUP.
+		Long: `Stop managing a service. Take it out of sluice.yaml too, or sluiced adopts it again at its next start.
 
 The gateway stops routing to it. Its history, blocks, Compose pins and Sluice's image tags are
 deleted. Its containers run on.`,

@@ -26,10 +26,12 @@ func newStyles(out io.Writer) styles {
 	}
 }
 
-func (s styles) state(status release.Status) lipgloss.Style {
+func (s styles) state(status release.Status) lipgloss.Style { return s.tone(status.Tone()).Bold(true) }
+
+func (s styles) tone(tone release.Tone) lipgloss.Style {
 	return map[release.Tone]lipgloss.Style{
 		release.Good: s.good, release.Bad: s.bad, release.Waiting: s.warn, release.Busy: s.active,
-	}[status.Tone()].Bold(true)
+	}[tone]
 }
 
 func (s styles) event(e release.Event) string {
@@ -39,8 +41,10 @@ func (s styles) event(e release.Event) string {
 		text, style = "warning: "+text, s.warn
 	case release.EventIgnored, release.EventGate, release.EventPaused, release.EventApproval:
 		style = s.warn
-	case release.EventAborting, release.EventAlarm:
+	case release.EventAborting, release.EventAlarm, release.EventReverted:
 		style = s.bad
+	case release.EventOutput:
+		text, style = "| "+text, s.faint
 	}
 	return s.faint.Render(e.At.Local().Format(time.TimeOnly)) + "  " + style.Render(plain.Line(text))
 }
@@ -76,6 +80,9 @@ func (s styles) panel(r release.Release, now time.Time) []string {
 		if deadline := r.Deadline(now); deadline != "" {
 			row("deadline", deadline)
 		}
+	}
+	for _, part := range r.PartRows(now) {
+		row(part.Kind, s.tone(part.Tone).Render(plain.Line(part.Text)))
 	}
 	if hint := r.NextMove(); hint != "" {
 		row("next", s.warn.Render(plain.Line(hint)))

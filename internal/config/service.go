@@ -35,6 +35,13 @@ type Service struct {
 	Plan         string   `koanf:"plan"`
 	AllowedPlans []string `koanf:"allowed_plans"`
 
+	// Migrate is the command of a one-off container that runs before the canary.
+	Migrate []string `koanf:"migrate"`
+	// Workers follow the service's version: Compose services of its project or, beside Containers, containers.
+	Workers []string `koanf:"workers"`
+	// WatchAfterPromotion is nil for the default, since 0 turns the watch off.
+	WatchAfterPromotion *timespan.Duration `koanf:"watch_after_promotion"`
+
 	Singleton bool   `koanf:"singleton"`
 	Risk      string `koanf:"risk"`
 	// ShareMounts declares that two versions may write to the service's mounts at once.
@@ -110,6 +117,7 @@ func (c *Config) Service(name string) (Service, error) {
 
 func (c *Config) checkService(s Service) error {
 	errs := []error{
+		s.checkParts(),
 		s.Reporting.Validate(), under("gates", s.Gates.Validate()), under("hooks", c.checkHooks(s.Hooks)),
 		oneOf("address", s.Address, ByIP, ByName, ByPublished), oneOf("promotion", s.Promotion, Recreate, Keep),
 		oneOf("risk", s.Risk, "low", HighRisk), under("restore_url", checkURL(s.RestoreURL)),
@@ -166,7 +174,7 @@ func (c *Config) checkOwnership() error {
 			owners[baseline] = name
 		}
 	}
-	return nil
+	return c.checkWorkers(owners)
 }
 
 func oneOf[T ~string](key string, value T, choices ...T) error {

@@ -32,6 +32,8 @@ type Change struct {
 	MovePort [2]int
 	// ShareVolumes gives a canary the original's anonymous volumes, as a replacement always has them.
 	ShareVolumes bool
+	// Command is what a migration runs.
+	Command []string
 	// Labels are set on a replacement.
 	Labels map[string]string
 }
@@ -112,7 +114,10 @@ func (c Container) blueprint(m Model, change Change) blueprint {
 	} else {
 		c.shedIdentity(&b, change)
 	}
-	if change.Role == Replacement || change.ShareVolumes {
+	if change.Role == Migration {
+		b.runOnce(change.Command)
+	}
+	if change.Role == Replacement || change.Role == Migration || change.ShareVolumes {
 		c.lendVolumes(&b, change.Image)
 	}
 	return b

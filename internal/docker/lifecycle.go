@@ -121,7 +121,16 @@ func (c Container) Retire(ctx context.Context, releaseID string) error {
 	if c.Retired() {
 		return nil
 	}
-	return c.rename(ctx, c.Name()+retiredMark+releaseID)
+	name := c.Name() + retiredMark + releaseID
+	err := c.Engine.api.ContainerRename(ctx, c.ID(), name)
+	if !cerrdefs.IsNotFound(err) {
+		return c.Engine.explain("renaming container "+c.Name(), err)
+	}
+	// Some engines cannot rename a container between a crash and its restart, and say that its sandbox is not found.
+	if err := c.Stop(ctx); err != nil {
+		return err
+	}
+	return c.rename(ctx, name)
 }
 
 // Reinstate gives a retired container its name back.

@@ -115,6 +115,19 @@ func (s *service) outcomesOf(version string) (seen []string) {
 	return seen
 }
 
+// answered counts each version's responses and failures. An attempt that got no response is only among the failures.
+func (s *service) answered() map[string]gate.Counts {
+	counts := map[string]gate.Counts{}
+	for key, a := range s.liveArms() {
+		arm := gate.Counts{Bad: a.errors.Load()}
+		for i := range a.classes {
+			arm.Total += a.classes[i].Load()
+		}
+		counts[key.version] = counts[key.version].Add(arm)
+	}
+	return counts
+}
+
 // liveArms returns the versions' series, after dropping those that are long out of use.
 func (s *service) liveArms() map[armKey]*armSeries {
 	s.mu.Lock()

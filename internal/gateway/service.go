@@ -109,6 +109,7 @@ func (s *service) status() api.ServiceStatus {
 		Service: v.spec, Name: s.name, Epoch: v.epoch, Instances: []api.InstanceStatus{},
 		Region: settings.Region, Neighbours: settings.Neighbours,
 	}
+	status.Answered = s.answered()
 	status.Rate, status.ErrorRate = s.traffic.recent(time.Now())
 	for _, t := range v.targets {
 		in := t.status

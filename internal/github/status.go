@@ -24,6 +24,8 @@ var stepStates = map[release.EventKind]string{
 	release.EventApproval:      "pending",
 	release.EventResumed:       "in_progress",
 	release.EventPromoting:     "in_progress",
+	release.EventPart:          "in_progress",
+	release.EventReverted:      "failure",
 	release.EventAborting:      "in_progress",
 }
 

@@ -34,10 +34,14 @@ func (l *Ledger) Record(ctx context.Context, r release.Release, e Entry) error {
 // LongestMessage keeps an outside system's error from swelling the timeline.
 const LongestMessage = 2000
 
+// Saying is the entry for a message that a release says once.
+func Saying(kind release.EventKind, message string) Entry {
+	return Entry{Once: plain.Clip(message, 300), Event: release.Event{Kind: kind, Message: plain.Clip(message, LongestMessage)}}
+}
+
 // Mention puts a message on the timeline, once. It is not worth failing a step for, so a failure is only logged.
 func (l *Ledger) Mention(ctx context.Context, r release.Release, kind release.EventKind, message string) {
-	message = plain.Clip(message, LongestMessage)
-	if err := l.Record(ctx, r, Entry{Once: plain.Clip(message, 300), Event: release.Event{Kind: kind, Message: message}}); err != nil {
+	if err := l.Record(ctx, r, Saying(kind, message)); err != nil {
 		slog.Warn("cannot add to a release's timeline", "release", r.ID, "error", err)
 	}
 }

@@ -19,6 +19,7 @@ import (
 func suite(t *testing.T, fresh func(*testing.T) (open func() *ledger.Ledger)) {
 	for name, test := range map[string]func(*testing.T, func() *ledger.Ledger){
 		"a release's life": testLife, "the lock": testLock, "blocks": testBlocks, "versions": testVersions, "the outbox": testOutbox, "logins": testLogins,
+		"renaming and forgetting": testMembership, "retention": testRetention, "settings and parts": testSettingsAndParts,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, fresh(t)) })
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	briefFields    = `id, service, workflow_id, run_id, request, phase, outcome, reason, baseline, canary, step, percent, started_at, ended_at, replaced`
+	briefFields    = `id, service, workflow_id, run_id, request, phase, outcome, reason, baseline, canary, step, percent, started_at, ended_at, replaced, parts`
 	selectReleases = `SELECT ` + briefFields + `, plan, progress, canary_log FROM releases `
 )
 
@@ -20,6 +20,7 @@ func briefColumns(r *release.Release) []any {
 	return []any{
 		&r.ID, &r.Service, &r.WorkflowID, &r.RunID, asJSON(&r.Request), &r.Phase, &r.Outcome, &r.Reason,
 		asJSON(&r.Baseline), asJSON(&r.Canary), &r.Step, &r.Percent, timeColumn{&r.StartedAt}, timeColumn{&r.EndedAt}, &r.Replaced,
+		asJSON(&r.Parts),
 	}
 }
 

@@ -19,7 +19,9 @@ import (
 	"sluice/internal/server/api"
 )
 
-var noteworthy = []release.EventKind{release.EventEnded, release.EventPaused, release.EventApproval, release.EventGate, release.EventAlarm}
+var noteworthy = []release.EventKind{
+	release.EventEnded, release.EventPaused, release.EventApproval, release.EventGate, release.EventAlarm, release.EventReverted,
+}
 
 // Notifier is an outbox sink for one Slack channel or webhook.
 type Notifier struct {

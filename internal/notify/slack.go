@@ -28,8 +28,11 @@ func (n *Notifier) sendToSlack(ctx context.Context, m Message) error {
 		release.EventPaused: release.Paused, release.EventApproval: release.AwaitingApproval,
 	}[m.Event.Kind]}
 	icon := status.Tone().Icon()
-	if m.Event.Kind == release.EventGate {
+	switch m.Event.Kind {
+	case release.EventGate, release.EventAlarm:
 		icon = release.Waiting.Icon()
+	case release.EventReverted:
+		icon = release.Bad.Icon()
 	}
 	lines := []string{icon + " " + m.Service + " " + m.Version + ": " + m.Event.Line()}
 	if next := status.NextMove(); next != "" {

@@ -53,6 +53,11 @@ func (k *Checker) Doctor(ctx context.Context) []release.Finding {
 			c.findings = append(c.findings, f)
 		}
 	}
+	var pools []roster.Pool
+	for _, name := range names {
+		pools = append(pools, k.Roster.Latest(name))
+	}
+	k.checkLeftBehind(ctx, &c, pools, false)
 	return c.findings
 }
 
@@ -76,6 +81,7 @@ func (k *Checker) diagnosePool(ctx context.Context, p roster.Pool, syncErr error
 	e.checkPermission(s)
 	if e.checkService(ctx, p, syncErr) {
 		e.checkQueries(ctx, s, "canary")
+		e.checkWorkers(ctx)
 		e.checkKept(ctx)
 		if e.checkEvidence(); e.pool.State.Drift != "" {
 			e.warn("drift", "%s", e.pool.State.Drift)

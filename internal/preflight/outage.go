@@ -12,9 +12,9 @@ import (
 func (e *examination) checkOutage() bool {
 	why, name := e.whyDown(), e.pool.Name
 	e.outage = why != ""
-	switch doctor := e.note == nil; {
+	switch {
 	case !e.outage:
-	case doctor:
+	case e.doctor():
 		e.refuse("baseline", "%s cannot serve: %s. Check port, health_path and address, or release a fix", name, why)
 	default:
 		e.warn("baseline", "no baseline instance of %s can serve: %s. While that lasts, the new version gets all traffic once it is ready, "+
@@ -22,6 +22,9 @@ func (e *examination) checkOutage() bool {
 	}
 	return e.outage
 }
+
+// doctor reports whether this is a look at a service with no release in mind.
+func (e *examination) doctor() bool { return e.note == nil }
 
 func (e *examination) whyDown() string {
 	if !slices.ContainsFunc(e.pool.Baseline(), docker.Container.Running) { // which a gateway may not have noticed yet

@@ -31,6 +31,7 @@ type Result struct {
 	Status release.Status
 	// Settings are the service's, as they were checked.
 	Settings config.Service
+	Parts    release.Parts
 	// Outage says that no baseline instance can serve.
 	Outage bool
 	// Epoch is the newest that any gateway has seen.
@@ -59,7 +60,7 @@ func (k *Checker) Examine(ctx context.Context, r release.Release) Result {
 	}
 	return Result{
 		Findings: e.findings, Unreachable: e.unreachable, Unchanged: e.unchanged(), Status: status, Epoch: e.epoch, Originals: e.originals,
-		Settings: e.pool.Service, Outage: e.outage,
+		Settings: e.pool.Service, Outage: e.outage, Parts: e.parts(),
 	}
 }
 

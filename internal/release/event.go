@@ -22,6 +22,9 @@ const (
 	EventGate          EventKind = "gate"  // a gate whose action is notify has fired
 	EventAlarm         EventKind = "alarm" // something that operators must hear of at once, or its end
 	EventPromoting     EventKind = "promoting"
+	EventPart          EventKind = "part"     // the migration or a worker has begun or finished
+	EventOutput        EventKind = "output"   // a line that the migration wrote
+	EventReverted      EventKind = "reverted" // the watch after the promotion has asked for a rollback
 	EventAborting      EventKind = "aborting"
 	EventEnded         EventKind = "ended"
 	EventSignal        EventKind = "signal"  // a signal was obeyed

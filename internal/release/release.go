@@ -23,6 +23,7 @@ type Phase string
 const (
 	Queued           Phase = "queued"
 	Preflight        Phase = "preflight"
+	Migrating        Phase = "migrating"
 	Starting         Phase = "starting"
 	Baking           Phase = "baking"
 	Paused           Phase = "paused"
@@ -75,6 +76,7 @@ type Release struct {
 	StartedAt time.Time `json:"startedAt"`
 	EndedAt   time.Time `json:"endedAt,omitzero"`
 	Progress  Progress  `json:"progress,omitzero"`
+	Parts     Parts     `json:"parts,omitzero"`
 	// CanaryLog is the last lines that a stopped canary wrote, with its variables' values masked.
 	CanaryLog string `json:"canaryLog,omitempty"`
 	// Replaced is the release whose version this one's promotion took the place of.

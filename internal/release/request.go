@@ -62,6 +62,8 @@ type Request struct {
 	Up bool `json:"up,omitempty"`
 	// Rollback brings back the previous version, in place of Image and Env.
 	Rollback bool `json:"rollback,omitempty"`
+	// Undoes, if set, is the release whose version must still be live for the rollback to go ahead.
+	Undoes string `json:"undoes,omitempty"`
 	// NoBlock leaves the version that a rollback removes unblocked.
 	NoBlock bool   `json:"noBlock,omitempty"`
 	Actor   string `json:"actor,omitempty"`
@@ -108,7 +110,8 @@ func (r Request) Validate() error {
 	errs := []error{
 		CheckName("service", r.Service), checkText("image", r.Image, MaxText), checkText("ref", r.Ref, MaxText),
 		checkText("actor", r.Actor, MaxText), checkText("reason", r.Reason, MaxText), checkVariables(r.Env),
-		CheckRepository(r.Repository), checkText("withheld", strings.Join(r.Withheld, ""), MaxVariables*MaxName),
+		CheckRepository(r.Repository), checkText("undoes", r.Undoes, MaxName),
+		checkText("withheld", strings.Join(r.Withheld, ""), MaxVariables*MaxName),
 	}
 	if r.Version != "" {
 		errs = append(errs, CheckName("version", r.Version))
@@ -163,7 +166,7 @@ func (r Request) Permitted(allowed []string) Request {
 
 // WorkflowID is the same for identical requests, so that Temporal attaches a retry to the first.
 func (r Request) WorkflowID() string {
-	r.Actor, r.Reason, r.IfBusy, r.DeploymentID = "", "", "", 0
+	r.Actor, r.Reason, r.IfBusy, r.DeploymentID, r.Undoes = "", "", "", 0, ""
 	encoded, _ := json.Marshal(r) // strings and numbers always encode
 	return r.Service + "/" + shortHash(encoded)
 }

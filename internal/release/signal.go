@@ -41,7 +41,7 @@ func (c Command) Validate(signal Signal) error {
 }
 
 var signalPhases = map[Signal][]Phase{
-	SignalAbort:   {Queued, Preflight, Starting, Baking, Paused, AwaitingApproval, Holding, Aborting},
+	SignalAbort:   {Queued, Preflight, Migrating, Starting, Baking, Paused, AwaitingApproval, Holding, Aborting},
 	SignalPromote: {Baking, Paused, AwaitingApproval, Holding},
 	SignalApprove: {AwaitingApproval},
 	SignalPause:   {Baking, Holding},

@@ -15,9 +15,6 @@ import (
 	"sluice/internal/roster"
 )
 
-// ComposeLabels holds, by Docker host, labels for replacements beyond those of their pins.
-type ComposeLabels map[string]map[string]string
-
 // outset is how Compose stood when a release began.
 type outset struct {
 	Pins []ledger.Pin
@@ -126,22 +123,22 @@ func (j Job) holdTag(ctx context.Context, p roster.Pool, c *composed, ref, was s
 
 // PinVersion makes Compose agree with the promoted version, in the lightest way that works: nothing, a moved
 // tag, or an override file. Where none can be used, the upkeep restores what Compose undoes.
-func (j Job) PinVersion(ctx context.Context) (ComposeLabels, error) {
+func (j Job) PinVersion(ctx context.Context) error {
 	defer takeTurn(j.Service)()
 	p, err := j.Roster.Sync(ctx, j.Service)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := j.keep(ctx, j.Canary); err != nil {
-		return nil, err
+		return err
 	}
 	began, _, err := j.outset(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	all, err := j.migrated(ctx, p)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// All are read before any is pinned, since they may share a tag.
 	var pending []pinning
@@ -151,16 +148,16 @@ func (j Job) PinVersion(ctx context.Context) (ComposeLabels, error) {
 		}
 		next, err := j.beginPin(ctx, p, c, began)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		pending = append(pending, next)
 	}
 	for _, next := range pending {
 		if err := j.finishPin(ctx, p, next); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 // pinning is a Compose service on its way to a new version.

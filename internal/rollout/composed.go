@@ -41,7 +41,7 @@ func composedOf(c docker.Container, pins []ledger.Pin) composed {
 }
 
 // followers are the containers that run a service's version.
-func followers(p roster.Pool) []docker.Container { return p.Own }
+func followers(p roster.Pool) []docker.Container { return slices.Concat(p.Own, p.Workers) }
 
 // composedIn lists the Compose services of a pool, its own first.
 func (s Systems) composedIn(ctx context.Context, p roster.Pool) (all []composed, err error) {

@@ -13,7 +13,7 @@ import (
 
 // ReplaceContainer replaces one of the owner's containers with one that runs the new version, and
 // reports whether more are left. The old one is the only record of its settings, so it is deleted last.
-func (j Job) ReplaceContainer(ctx context.Context, labels ComposeLabels) (more bool, err error) {
+func (j Job) ReplaceContainer(ctx context.Context) (more bool, err error) {
 	p, err := j.Roster.Sync(ctx, j.Service)
 	if err != nil || j.Settings.Promotion == config.Keep {
 		return false, err
@@ -31,26 +31,31 @@ func (j Job) ReplaceContainer(ctx context.Context, labels ComposeLabels) (more b
 			return false, err
 		}
 	}
-	err = j.replace(ctx, old, labels[old.Engine.Name])
+	err = j.replace(ctx, old)
 	if _, final := errors.AsType[*release.Ending](err); final || docker.IsRefusal(err) {
 		return false, j.reinstate(ctx, old, err)
 	}
 	return len(waiting) > 1, err
 }
 
-func (j Job) replace(ctx context.Context, old docker.Container, labels map[string]string) error {
+// succeed retires a container and creates its replacement, without stopping the one or starting the other. That
+// order matters, because a container run with --rm is gone once it stops. It completes old with its hooks.
+func (j Job) succeed(ctx context.Context, old *docker.Container) (replacement docker.Container, err error) {
 	env, err := j.envChange(ctx)
 	if err != nil {
-		return err
+		return replacement, err
 	}
-	if old, err = describe(ctx, j.ID, old); err != nil {
-		return err
+	if *old, err = describe(ctx, j.ID, *old); err != nil {
+		return replacement, err
 	}
 	if err := old.Retire(ctx, j.ID); err != nil {
-		return err
+		return replacement, err
 	}
-	// The replacement is created first, because a container run with --rm is gone once it stops.
-	replacement, err := j.clone(ctx, old, docker.Change{Name: old.OwnName(), Role: docker.Replacement, Env: env, Labels: labels})
+	return j.clone(ctx, *old, docker.Change{Name: old.OwnName(), Role: docker.Replacement, Env: env})
+}
+
+func (j Job) replace(ctx context.Context, old docker.Container) error {
+	replacement, err := j.succeed(ctx, &old)
 	if err != nil {
 		return err
 	}

@@ -87,12 +87,13 @@ func (j Job) IsLive(ctx context.Context) (bool, error) {
 }
 
 // StopTraffic succeeds once every guard has tripped, or has committed and so cannot. The status holds the
-// first ending that reached a guard, which may not be this one.
-func (j Job) StopTraffic(ctx context.Context, ending release.Ending) (api.GuardStatus, error) {
+// first ending that reached a guard, which may not be this one. With uncommit, only the ledger's live version is final.
+func (j Job) StopTraffic(ctx context.Context, ending release.Ending, uncommit bool) (api.GuardStatus, error) {
 	if live, err := j.IsLive(ctx); err != nil || live {
 		return api.GuardStatus{State: api.Committed}, err
 	}
 	trip := bake.TripFor(ending, j.Epoch)
+	trip.Force = uncommit
 	// A canary that has no traffic, or cannot serve, is not the last version that can. Nor need it stay for a service that is gone.
 	if p := j.Roster.Latest(j.Service); j.Step == 0 || p.TakenDown() || p.Err() == nil && p.Release != nil && len(roster.Fit(p.Canaries)) == 0 {
 		trip.Automatic = false

@@ -30,7 +30,7 @@ func (r *Roster) Keep(ctx context.Context) {
 	for _, engine := range r.engines {
 		wg.Go(func() { r.follow(ctx, engine) })
 	}
-	wg.Go(func() { r.fleet.Follow(ctx, r.wake, r.wakeAll) })
+	wg.Go(func() { r.fleet.Follow(ctx, r.Wake, r.wakeAll) })
 	slots := make(chan struct{}, syncers)
 	for kept := map[string]*entry{}; ; {
 		entries := r.entries()
@@ -94,7 +94,8 @@ func (r *Roster) follow(ctx context.Context, engine *docker.Engine) {
 	}
 }
 
-func (r *Roster) wake(name string) {
+// Wake has a service synced soon.
+func (r *Roster) Wake(name string) {
 	if e := r.entry(name); e != nil {
 		nudge(e.wake)
 	}
@@ -107,7 +108,12 @@ func (r *Roster) wakeAll() {
 }
 
 func concerns(event docker.Event, name string, s config.Service) bool {
-	composed := s.Compose.Service != "" &&
-		event.Labels[docker.ComposeProject] == s.Compose.Project && event.Labels[docker.ComposeService] == s.Compose.Service
-	return composed || event.Labels[docker.LabelService] == name || slices.Contains(s.Containers, event.Name)
+	if event.Labels[docker.LabelService] == name {
+		return true
+	}
+	if len(s.Containers) > 0 {
+		return slices.Contains(s.Containers, event.Name) || slices.Contains(s.Workers, event.Name)
+	}
+	composed := event.Labels[docker.ComposeService]
+	return event.Labels[docker.ComposeProject] == s.Compose.Project && (composed == s.Compose.Service || slices.Contains(s.Workers, composed))
 }

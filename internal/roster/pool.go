@@ -23,6 +23,8 @@ type Pool struct {
 	Own []docker.Container
 	// Kept are earlier canaries that now serve as the baseline.
 	Kept []docker.Container
+	// Workers follow the service's version, running or not.
+	Workers []docker.Container
 	// Canaries belong to Release.
 	Canaries []docker.Container
 	// Controls are the fresh copies of its baseline that Release has started.

@@ -15,6 +15,7 @@ import (
 	"sluice/internal/config"
 	"sluice/internal/docker"
 	"sluice/internal/fleet"
+	"sluice/internal/gateway/api"
 	"sluice/internal/ledger"
 )
 
@@ -116,20 +117,29 @@ func (r *Roster) look(ctx context.Context, p *Pool, names []string) (canaries []
 	for _, engine := range r.Engines(p.Service) {
 		ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 		own, err := engine.Baseline(ctx, p.Service)
-		var made []docker.Container
-		for i := 0; i < len(names) && err == nil; i++ {
-			var found []docker.Container
-			found, err = engine.Canaries(ctx, names[i])
-			made = append(made, found...)
-		}
+		made, madeErr := gather(names, func(name string) ([]docker.Container, error) { return engine.Canaries(ctx, name) }, err)
+		workers, err := gather(p.Service.Workers, func(name string) ([]docker.Container, error) {
+			return engine.Baseline(ctx, p.Service.Worker(name))
+		}, madeErr)
 		cancel()
 		if err != nil {
 			p.Unseen[engine.Name] = err
 			continue
 		}
 		p.Own, canaries = append(p.Own, own...), append(canaries, made...)
+		p.Workers = append(p.Workers, workers...)
 	}
 	return canaries
+}
+
+// gather joins the containers that are found for each name. It asks nothing after an error, which may be an earlier one.
+func gather(names []string, find func(string) ([]docker.Container, error), err error) (all []docker.Container, _ error) {
+	for i := 0; i < len(names) && err == nil; i++ {
+		var found []docker.Container
+		found, err = find(names[i])
+		all = append(all, found...)
+	}
+	return all, err
 }
 
 // Sync surveys a service, adopts what it finds running, and registers it with every gateway.
@@ -167,12 +177,26 @@ func (r *Roster) Sync(ctx context.Context, name string) (p Pool, err error) {
 		return p, err
 	}
 	instances, unsure, unaddressed := r.instances(ctx, p)
+	routing, err := r.routing(ctx, p)
+	if err != nil {
+		return p, err
+	}
 	unseen := func(id string) bool {
 		_, host, _ := strings.Cut(id, "@")
 		return p.Unseen[cmp.Or(host, config.LocalHost)] != nil || slices.Contains(unsure, id)
 	}
-	err = r.fleet.Register(ctx, fleet.Registration{Name: name, Service: p.Service.Routing, Instances: instances, Unseen: unseen, Stopped: stopped(p)})
+	err = r.fleet.Register(ctx, fleet.Registration{Name: name, Service: routing, Instances: instances, Unseen: unseen, Stopped: stopped(p)})
 	return p, errors.Join(p.Err(), unaddressed, err)
+}
+
+// routing adds the newest blocks to a service's settings for the gateways, so that those versions' files are never served.
+func (r *Roster) routing(ctx context.Context, p Pool) (api.Service, error) {
+	routing := p.Service.Routing
+	blocks, err := r.ledger.ListBlocks(ctx, ledger.Filter{Services: []string{p.Name}, Limit: api.MaxListLength})
+	for _, block := range blocks {
+		routing.Blocked = append(routing.Blocked, block.Version.Name)
+	}
+	return routing, err
 }
 
 // Latest returns the last look at a service, which Docker's events keep fresh.

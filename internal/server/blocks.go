@@ -40,6 +40,7 @@ func (s *server) block(c call) (release.Block, error) {
 	if err != nil {
 		return release.Block{}, err
 	}
+	defer s.BlocksChanged(service)
 	if err := s.Ledger.BlockName(c.Context(), service, change.Version, change.Actor, cmp.Or(change.Reason, "blocked by "+change.Actor)); err != nil {
 		return release.Block{}, err
 	}
@@ -55,6 +56,7 @@ func (s *server) unblock(c call) (api.BlockChange, error) {
 	if err != nil {
 		return change, err
 	}
+	defer s.BlocksChanged(service)
 	return change, s.Ledger.Unblock(c.Context(), ledger.Unblocking{
 		Service: service, Version: change.Version, Actor: change.Actor, Reason: change.Reason, FalseAlarm: change.FalseAlarm,
 	})

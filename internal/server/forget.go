@@ -11,15 +11,12 @@ import (
 
 func (s *server) forget(c call) (api.Forgotten, error) {
 	name := c.PathValue("service")
-	if _, listed := s.Config().Services[name]; listed {
-		return api.Forgotten{}, refuse(http.StatusConflict,
-			"sluice.yaml still lists %s, so it would be adopted again. Take it out, send sluiced SIGHUP, and repeat this", name)
-	}
+	_, listed := s.Config().Services[name]
 	state, err := s.Ledger.Service(c.Context(), name)
 	if err != nil {
 		return api.Forgotten{}, err
 	}
-	if state.Live.Name == "" {
+	if state.Live.Name == "" && !listed {
 		return api.Forgotten{}, refuse(http.StatusNotFound, "Sluice has no record of a service %.60q", name)
 	}
 	notes, err := s.Forget(c.Context(), name)

@@ -29,6 +29,8 @@ type Checker interface {
 type Options struct {
 	// Config returns the settings in force.
 	Config func() *config.Config
+	// BlocksChanged is told of each block and unblock, which the gateways must hear of.
+	BlocksChanged func(service string)
 	// Forget removes all that Sluice has of a service, and returns what its owner should know.
 	Forget   func(ctx context.Context, service string) ([]string, error)
 	Tokens   *auth.Store

@@ -111,7 +111,8 @@ func newWorld(t testing.TB) *world {
 	served := cfg
 	served.Services = map[string]config.Service{"checkout": {}, "cart": {}}
 	w.options = server.Options{
-		Config: func() *config.Config { return &served }, Tokens: tokens, Ledger: w.ledger, Fleet: gateways, Temporal: w.temporal,
+		BlocksChanged: func(string) {},
+		Config:        func() *config.Config { return &served }, Tokens: tokens, Ledger: w.ledger, Fleet: gateways, Temporal: w.temporal,
 		CanaryLog:  func(context.Context, string, string) (string, error) { return "", nil },
 		TemporalUI: func(w http.ResponseWriter, _ *http.Request, p auth.Principal) { _, _ = io.WriteString(w, p.Name) },
 	}

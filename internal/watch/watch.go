@@ -85,7 +85,7 @@ func (w *Watch) observe(ctx context.Context, wait, grace time.Duration) (o bake.
 func (w *Watch) stopEarly(ctx context.Context, reading bake.Reading) {
 	next, _ := bake.Next(w.Steering, reading)
 	if next.Ending != nil {
-		_, _ = w.StopTraffic(ctx, *next.Ending) // the workflow sees to it that every guard has tripped
+		_, _ = w.StopTraffic(ctx, *next.Ending, false) // the workflow sees to it that every guard has tripped
 	}
 }
 

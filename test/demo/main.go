@@ -1,4 +1,5 @@
-// Command demo promotes a good version, rolls back a bad one and refuses it again, under steady traffic.
+// Command demo promotes a good version, rolls back a bad one and refuses it again, under steady traffic. It then
+// releases a whole application.
 package main
 
 import (
@@ -53,6 +54,10 @@ func demo(t harness.T) {
 	tally := load.Tally()
 	fmt.Printf("\n%s\n\nTemporal UI:    %s\nRelease pages:  %s\n", strings.Join(summary, "\n"), s.APIURL+api.TemporalUIPath+"/", s.APIURL+api.PagesPath)
 	harness.Must(t, harness.Unless(tally.Failed == tally.Failures["v3"], "a request failed that the broken canary did not answer: %+v", tally))
+
+	load.Stop()
+	wholeApplication(t)
+	s.Load(perSecond)
 
 	if term.IsTerminal(int(os.Stdout.Fd())) && term.IsTerminal(int(os.Stdin.Fd())) {
 		fmt.Printf("\nTo sign in to both: %s", s.Do("login"))

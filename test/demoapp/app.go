@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -68,6 +69,10 @@ func (a *app) routes() http.Handler {
 	mux.HandleFunc("POST /control", a.control)
 	mux.HandleFunc("/env", func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, os.Getenv(r.FormValue("name")))
+	})
+	mux.HandleFunc("/hoard", func(w http.ResponseWriter, r *http.Request) {
+		megabytes, _ := strconv.ParseUint(r.FormValue("megabytes"), 10, 8)
+		_, _ = fmt.Fprintln(w, len(bytes.Repeat([]byte{1}, int(megabytes)<<20)))
 	})
 	mux.HandleFunc("/stream", a.faulty(stream))
 	mux.HandleFunc("/call", a.faulty(call))

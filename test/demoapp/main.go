@@ -2,6 +2,8 @@
 //
 //	demoapp                        serve on :8080, or on $PORT
 //	demoapp shop                   serve the shop of the field stories there, with the traits in $TRAITS
+//	demoapp migrate                note a migration in /data/journal, after $MIGRATION_TIME, and fail if $MIGRATION_FAILS
+//	demoapp work NAME              note there when it starts and stops, and crash after $WORKER_CRASH_AFTER
 //	demoapp healthcheck            exit 0 if that server is healthy
 //	demoapp exit N                 exit with status N
 //	demoapp load URL RPS DURATION  send steady GETs and print how many failed
@@ -42,6 +44,10 @@ func run(args []string) error {
 		return serve(port, (*app).routes)
 	case args[0] == "shop":
 		return serve(port, func(*app) http.Handler { return shop.New(os.Getenv("APP_VERSION"), os.Getenv("TRAITS"), os.Stderr) })
+	case args[0] == "migrate":
+		return migrate()
+	case args[0] == "work" && len(args) == 2:
+		return work(args[1])
 	case args[0] == "healthcheck":
 		return get(&http.Client{Timeout: 2 * time.Second}, "http://127.0.0.1:"+port+"/healthz")
 	case args[0] == "exit" && len(args) == 2:
@@ -53,7 +59,7 @@ func run(args []string) error {
 	case args[0] == "load" && len(args) == 4:
 		return load(args[1], args[2], args[3])
 	}
-	return errors.New("usage: demoapp [shop | healthcheck | exit N | load URL RPS DURATION]")
+	return errors.New("usage: demoapp [shop | migrate | work NAME | healthcheck | exit N | load URL RPS DURATION]")
 }
 
 func serve(port string, routes func(*app) http.Handler) error {

@@ -61,7 +61,7 @@ func TestAServiceThatLeavesTheFileServesUntilItIsForgotten(t *testing.T) {
 	s := harness.New(t, harness.Options{Plan: harness.LongPlan})
 	load, id := s.Load(100), s.Start(s.Image("v2"))
 	s.AwaitTraffic(id)
-	assert.Contains(t, s.Sluice("forget", "app").Output(), "still lists app")
+	assert.Contains(t, s.Sluice("forget", "app").Output(), "has yet to end")
 
 	content, err := os.ReadFile(s.ConfigFile)
 	require.NoError(t, err)

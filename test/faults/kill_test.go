@@ -59,49 +59,86 @@ func TestKillingSluicedAroundEverySideEffect(t *testing.T) {
 				t.Parallel()
 				r := newRig(t, harness.Options{}, kind)
 				req, outcome, live := story(r)
-				dice, points := random(t, uint64(len(name))), 0
-				s := &sabotage{due: make(chan chan struct{}), seen: map[string]int{}, chosen: func() bool {
-					points++
-					return !testing.Short() || points == 8 || dice.IntN(12) == 0
-				}}
-				proxies := []*harness.Proxy{r.toDocker, r.toGateway, r.toGitHub}
-				if kind == separate {
-					proxies = []*harness.Proxy{r.toTemporal}
-				}
-				for _, proxy := range proxies {
-					proxy.Inject(s.fault(t))
-				}
-				id, kills := r.begin(req), 0
-				for ended, quiet := false, time.Now(); !ended; {
-					select {
-					case dead := <-s.due:
-						r.Sluiced.Kill()
-						close(dead)
-						r.Sluiced.Start()
-						kills, quiet = kills+1, time.Now()
-					case <-time.After(time.Second):
-						current, err := r.API().Release(t.Context(), id, 0, 0)
-						require.NoError(t, err)
-						require.Less(t, time.Since(quiet), harness.Patience, "the release is stuck in %s", current.State())
-						ended = current.Outcome != ""
-					}
-				}
-				for _, proxy := range proxies {
-					proxy.Inject(nil)
-				}
-				go func() { // calls that were already waiting for a kill just lose their reply
-					for {
-						select {
-						case dead := <-s.due:
-							close(dead)
-						case <-t.Context().Done():
-							return
-						}
-					}
-				}()
-				t.Logf("killed sluiced %d times", kills)
-				assert.Positive(t, kills)
+				id := r.killThroughout(req, kind, uint64(len(name)))
 				r.settled(id, outcome, live)
+			})
+		}
+	}
+}
+
+// killThroughout runs a release to its end while killing sluiced around its side effects, and returns its ID.
+func (r *rig) killThroughout(req release.Request, kind temporalKind, stream uint64) string {
+	t := r.t
+	dice, points := random(t, stream), 0
+	s := &sabotage{due: make(chan chan struct{}), seen: map[string]int{}, chosen: func() bool {
+		points++
+		return !testing.Short() || points == 8 || dice.IntN(12) == 0
+	}}
+	proxies := []*harness.Proxy{r.toDocker, r.toGateway, r.toGitHub}
+	if kind == separate {
+		proxies = []*harness.Proxy{r.toTemporal}
+	}
+	for _, proxy := range proxies {
+		proxy.Inject(s.fault(t))
+	}
+	id, kills := r.begin(req), 0
+	for ended, quiet := false, time.Now(); !ended; {
+		select {
+		case dead := <-s.due:
+			r.Sluiced.Kill()
+			close(dead)
+			r.Sluiced.Start()
+			kills, quiet = kills+1, time.Now()
+		case <-time.After(time.Second):
+			current, err := r.API().Release(t.Context(), id, 0, 0)
+			require.NoError(t, err)
+			require.Less(t, time.Since(quiet), harness.Patience, "the release is stuck in %s", current.State())
+			ended = current.Outcome != ""
+		}
+	}
+	for _, proxy := range proxies {
+		proxy.Inject(nil)
+	}
+	go func() { // calls that were already waiting for a kill just lose their reply
+		for {
+			select {
+			case dead := <-s.due:
+				close(dead)
+			case <-t.Context().Done():
+				return
+			}
+		}
+	}()
+	t.Logf("killed sluiced %d times", kills)
+	assert.Positive(t, kills)
+	return id
+}
+
+func TestKillingSluicedAroundTheMigrationAndTheWorkers(t *testing.T) {
+	t.Parallel()
+	for name, story := range map[string]struct {
+		env     []string
+		outcome release.Outcome
+		live    string
+	}{
+		"good":            {[]string{"MIGRATION_TIME=500ms"}, release.Promoted, "v2"},
+		"crashing worker": {[]string{"WORKER_CRASH_AFTER=1s"}, release.RolledBack, "v1"},
+	} {
+		for around, kind := range map[string]temporalKind{"calls to Docker, the gateway and GitHub": embedded, "activities": separate} {
+			if testing.Short() && kind == separate {
+				continue
+			}
+			t.Run(name+"/"+around, func(t *testing.T) {
+				t.Parallel()
+				var options harness.Options
+				journal := harness.ApplicationOptions(t, &options)
+				r := prepareRig(t, options, kind)
+				app := r.AddWorker(journal)
+				r.up()
+				id := r.killThroughout(release.Request{Image: r.Image("v2", story.env...)}, kind, uint64(len(name)))
+				r.settled(id, story.outcome, story.live)
+				app.Runs(story.live)
+				assert.Equal(t, 1, strings.Count(strings.Join(app.Journal(), "\n"), "migrate"), "%q", app.Journal())
 			})
 		}
 	}

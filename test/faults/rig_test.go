@@ -49,6 +49,18 @@ const embedded, separate temporalKind = false, true
 
 func newRig(t *testing.T, options harness.Options, kind temporalKind) *rig {
 	t.Helper()
+	r := prepareRig(t, options, kind)
+	r.up()
+	return r
+}
+
+func (r *rig) up() {
+	r.Up()
+	r.load = r.Load(60)
+}
+
+func prepareRig(t *testing.T, options harness.Options, kind temporalKind) *rig {
+	t.Helper()
 	options.Gates = cmp.Or(options.Gates, patientGates)
 	r := &rig{Stack: harness.Prepare(t, options), t: t, github: githubstub.New(t)}
 	r.toDocker, r.toGateway, r.toGitHub = harness.ProxyDocker(r.Sandbox), harness.ProxyHTTP(t, r.AdminURL), harness.ProxyHTTP(t, r.github.URL)
@@ -59,8 +71,6 @@ func newRig(t *testing.T, options harness.Options, kind temporalKind) *rig {
 		r.toTemporal, r.TemporalAddress = harness.ProxyTemporal(t)
 		r.Sluiced.Env = append(r.Sluiced.Env, "TEMPORAL_ADDRESS="+r.toTemporal.Address)
 	}
-	r.Up()
-	r.load = r.Load(60)
 	return r
 }
 

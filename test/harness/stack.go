@@ -48,8 +48,8 @@ type Stack struct {
 	// The addresses of the gateway's two listeners, sluiced's API and the embedded Temporal frontend.
 	URL, AdminURL, APIURL, TemporalAddress string
 	Gateway, Sluiced                       *Process
-	// Baseline holds the names of the service's own containers.
-	Baseline []string
+	// Baseline holds the names of the service's own containers, and Workers those of its workers.
+	Baseline, Workers []string
 
 	t T
 }
@@ -164,7 +164,7 @@ func (s *Stack) Control(container, form string) {
 func (s *Stack) Serves(version string) {
 	s.t.Helper()
 	left := s.Containers()
-	Must(s.t, Unless(slices.Equal(left, slices.Sorted(slices.Values(s.Baseline))), "the containers are %q, not %q", left, s.Baseline))
+	Must(s.t, Unless(slices.Equal(left, slices.Sorted(slices.Values(slices.Concat(s.Baseline, s.Workers)))), "the containers are %q, not %q", left, s.Baseline))
 	for range 20 {
 		reply := s.Get("/")
 		Must(s.t, Unless(reply.Header.Get("X-App-Version") == version, "expected %s, but got %v", version, reply))

@@ -4,6 +4,7 @@ package api
 import (
 	"net/netip"
 
+	"sluice/internal/gate"
 	"sluice/internal/timespan"
 )
 
@@ -73,6 +74,8 @@ type ServiceStatus struct {
 	// Rate and ErrorRate describe recent traffic: requests a second, and the share that failed.
 	Rate      float64 `json:"rate"`
 	ErrorRate float64 `json:"errorRate"`
+	// Answered counts, by version, the responses and failures since the gateway started.
+	Answered map[string]gate.Counts `json:"answered,omitempty"`
 	// Epoch is the newest that the gateway has seen for this service.
 	Epoch int64 `json:"epoch"`
 	// Region and Neighbours are the gateway's. An instance that names no region is local.

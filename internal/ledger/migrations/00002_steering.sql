@@ -5,6 +5,8 @@ ALTER TABLE releases ADD COLUMN settings TEXT NOT NULL DEFAULT 'null';
 ALTER TABLE releases ADD COLUMN watch BIGINT NOT NULL DEFAULT 0;
 -- What became of the migration and the workers.
 ALTER TABLE releases ADD COLUMN parts TEXT NOT NULL DEFAULT '{}';
+-- The end of the watch after its promotion, as in parts, for finding the releases that are being watched.
+ALTER TABLE releases ADD COLUMN watch_until BIGINT NOT NULL DEFAULT 0;
 -- Marks a release whose workflow run cannot be replayed by this sluiced, and must be replaced if it is still open.
 -- That of a service's last finished release may have been stopped just before it closed.
 ALTER TABLE releases ADD COLUMN handover BIGINT NOT NULL DEFAULT 0;

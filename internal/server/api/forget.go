@@ -12,7 +12,7 @@ type Forgotten struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-// Forget removes all that Sluice has of a service that sluice.yaml no longer lists.
+// Forget removes all that Sluice has of a service.
 func (c *Client) Forget(ctx context.Context, service string) (Forgotten, error) {
 	return call[Forgotten, none](ctx, c, http.MethodPost, servicePath(service)+"/forget", nil, checkTimeout)
 }

@@ -30,6 +30,8 @@ func (d ReleaseData) Headline() string {
 		return fmt.Sprintf("The release of %s is waiting for another one to end.", canary)
 	case release.Preflight, release.Starting:
 		return fmt.Sprintf("Sluice is checking and starting %s. It has no traffic yet.", canary)
+	case release.Migrating:
+		return fmt.Sprintf("The migration of %s is running. %s serves everyone.", canary, baseline)
 	case release.Baking:
 		return fmt.Sprintf("%s has %s of the traffic, and is being compared with %s.", canary, share, baseline)
 	case release.Paused:
@@ -60,6 +62,8 @@ func (d ReleaseData) result() string {
 	switch {
 	case d.Request.Rollback && d.Outcome == release.Promoted:
 		return fmt.Sprintf("%s was rolled back from %s to %s.%s", d.Service, d.baselineName(), d.Label(), now)
+	case d.Parts.Reverted != "":
+		return fmt.Sprintf("%s was promoted, but did not stay up.%s", d.Label(), now)
 	case d.Outcome == release.Promoted:
 		return fmt.Sprintf("%s was promoted.%s", d.Label(), now)
 	case d.Outcome == release.Unchanged:
