@@ -7,7 +7,6 @@ import (
 
 	"sluice/activities"
 	"sluice/internal/bake"
-	"sluice/internal/gate"
 	"sluice/internal/release"
 )
 
@@ -71,11 +70,7 @@ func (r *run) promote() release.Ending {
 		ending.Reason += ". It was not compared, since no baseline instance could serve"
 		return *ending
 	}
-	for _, g := range r.Progress.Gates {
-		if g.Name == gate.Errors && g.Verdict == gate.Pass && g.Canary.Total > 0 {
-			ending.Reason += "; errors: " + g.Detail
-		}
-	}
+	ending.Reason += r.Progress.Findings()
 	return *ending
 }
 

@@ -66,7 +66,11 @@ func (r *run) migrate() error {
 // startCanary gives the canary weight 0 before it exists, so that it gets nothing when it is registered.
 func (r *run) startCanary() error {
 	r.started = true
-	r.enter(release.Starting, release.EventNote, fmt.Sprintf("starting %s beside %s, with plan %s", r.Canary.Name, r.Baseline.Name, r.Plan.Name))
+	opening := fmt.Sprintf("starting %s beside %s, with plan %s", r.Canary.Name, r.Baseline.Name, r.Plan.Name)
+	if len(r.Request.Changes) > 0 {
+		opening += fmt.Sprintf("; it declares changes to %q, where only failures are judged", r.Request.Changes)
+	}
+	r.enter(release.Starting, release.EventNote, opening)
 	if err := r.step(task{summary: "Keep " + r.Baseline.Name + " for rollback"}, act.PinBaseline, r.ref, nil); err != nil {
 		return err
 	}

@@ -25,6 +25,8 @@ inputs:
     description: An existing GitHub deployment to report to.
   migration:
     description: Declares a schema change, compatible or breaking.
+  changes:
+    description: Routes whose responses are meant to change, one to a line, such as POST /checkout.
   if-busy:
     description: What to do while another release of the service runs, wait, fail or replace.
     default: wait
@@ -63,5 +65,6 @@ runs:
         INPUT_REF: ${{ inputs.ref }}
         INPUT_DEPLOYMENT_ID: ${{ inputs.deployment-id }}
         INPUT_MIGRATION: ${{ inputs.migration }}
+        INPUT_CHANGES: ${{ inputs.changes }}
         INPUT_IF_BUSY: ${{ inputs.if-busy }}
         INPUT_CA_CERTIFICATE: ${{ inputs.ca-certificate }}

@@ -20,5 +20,8 @@ flags=(
 while IFS= read -r variable; do
   if [[ -n $variable ]]; then flags+=(--env="$variable"); fi
 done <<<"${INPUT_ENV//$'\r'/}"
+while IFS= read -r route; do
+  if [[ -n $route ]]; then flags+=(--changes="$route"); fi
+done < <(tr -d '\r' <<<"${INPUT_CHANGES:-}")
 
 exec "$sluice" release "${flags[@]}" -- "$INPUT_SERVICE" ${INPUT_IMAGE:+"$INPUT_IMAGE"}

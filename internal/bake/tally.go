@@ -101,7 +101,7 @@ func (t *Tally) Read(s State, o Observation, last release.Progress) Reading {
 	}
 	r := Reading{
 		Progress: p, Waited: t.Waited, Lost: o.Lost, Lapse: lapse(s, guard, o.Unreachable), Down: t.Down, Steady: t.Steady,
-		FellBack: guard.FellBack, Suspended: guard.State == api.Suspended,
+		FellBack: guard.FellBack, Trouble: guard.FellBackFor, Suspended: guard.State == api.Suspended,
 		LastVersion: guard.BaselineDown && !guard.CanaryDown && s.Step > 0 && !o.TakenDown,
 	}
 	if guard.Trip != nil {

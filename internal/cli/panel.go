@@ -120,16 +120,24 @@ func (s styles) evidence(p release.Progress) (lines []string) {
 	const columns = "%-18s %11s %13s  "
 	lines = append(lines, "", s.faint.Render(fmt.Sprintf(columns+"%s", "gate", "canary", "baseline", "evidence against threshold")))
 	for _, g := range p.Notable() {
-		style, verdict := s.good, "pass"
-		switch g.Verdict {
-		case gate.Fail:
-			style, verdict = s.bad, "FAIL"
-		case gate.NoEvidence:
-			style, verdict = s.warn, "waiting"
+		style, verdict := s.good, release.Reading(g)
+		switch {
+		case g.Verdict == gate.Fail:
+			style, verdict = s.bad, strings.ToUpper(verdict)
+		case g.Thin:
+			style = s.faint
+		case g.Verdict == gate.NoEvidence:
+			style = s.warn
 		}
 		lines = append(lines, fmt.Sprintf(columns, plain.Clip(plain.Line(g.Name), 18), counts(g.Canary), counts(g.Baseline))+
 			bar(style, s.faint, release.EvidenceShare(g), 10)+" "+style.Render(fmt.Sprintf("%-7s", verdict))+" "+
 			s.faint.Render(release.EvidenceText(g)))
+		if g.Verdict == gate.Fail || g.Name == gate.Routes {
+			lines = append(lines, "  "+style.Render(plain.Line(g.Detail)))
+		}
+	}
+	if names := p.Unreported(); names != "" {
+		lines = append(lines, s.faint.Render(plain.Line("not reported by the app: "+names)))
 	}
 	if names := p.Quiet(); names != "" {
 		lines = append(lines, s.faint.Render(plain.Line("quiet: "+names)))

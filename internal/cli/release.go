@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sluice/internal/gateway/route"
 	"sluice/internal/release"
 	"sluice/internal/server/api"
 )
@@ -68,6 +69,10 @@ func (l *launch) addVersionFlags(cmd *cobra.Command) {
 	flags.StringVar(&l.Repository, "repository", "", "GitHub repository as `OWNER/NAME`, if the service names none")
 	flags.Int64Var(&l.DeploymentID, "deployment-id", 0, "report to this GitHub deployment, and create none")
 	flags.StringVar((*string)(&l.Migration), "migration", "", "declare a schema change: compatible or breaking")
+	flags.Func("changes", "a `ROUTE` whose responses are meant to change, such as \"POST /checkout\"; may be repeated", func(pattern string) error {
+		l.Changes = append(l.Changes, route.Pattern(pattern))
+		return nil
+	})
 	flags.StringVar((*string)(&l.IfBusy), "if-busy", "", "while another release runs: wait (default), fail or replace")
 }
 

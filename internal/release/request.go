@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"sluice/internal/gateway/route"
 )
 
 // Limits on what a caller may send.
@@ -50,6 +52,8 @@ type Request struct {
 	// Withheld names the variables that were taken out of Env because the service does not allow them.
 	Withheld []string `json:"withheld,omitempty"`
 	Plan     string   `json:"plan,omitempty"`
+	// Changes lists the routes whose responses the release means to change.
+	Changes []route.Pattern `json:"changes,omitempty"`
 	// Ref is the branch, tag or commit of the GitHub deployment.
 	Ref string `json:"ref,omitempty"`
 	// Repository is owner/name, for a service whose configuration names none.
@@ -112,6 +116,9 @@ func (r Request) Validate() error {
 		checkText("actor", r.Actor, MaxText), checkText("reason", r.Reason, MaxText), checkVariables(r.Env),
 		CheckRepository(r.Repository), checkText("undoes", r.Undoes, MaxName),
 		checkText("withheld", strings.Join(r.Withheld, ""), MaxVariables*MaxName),
+	}
+	if err := route.CheckPatterns(r.Changes); err != nil {
+		errs = append(errs, fmt.Errorf("changes: %w", err))
 	}
 	if r.Version != "" {
 		errs = append(errs, CheckName("version", r.Version))

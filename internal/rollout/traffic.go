@@ -25,7 +25,7 @@ func (j Job) guard(ctx context.Context, sequence int64) (api.Guard, error) {
 	guard := api.Guard{
 		Release: j.ID, Epoch: j.Epoch, Sequence: sequence, Baseline: j.Baseline.Name, Canary: j.Canary.Name,
 		Gates: j.Settings.Gates, Lease: j.Settings.Lease, PreviewSecret: preview,
-		PlannedBake: timespan.Duration(j.Plan.BakeTime() + j.Plan.HoldTime()), Gateways: j.Fleet.Size(),
+		PlannedBake: timespan.Duration(j.Plan.BakeTime() + j.Plan.HoldTime()), Gateways: j.Fleet.Size(), Changes: j.Request.Changes,
 	}
 	if guard.Gateways > 1 {
 		guard.Confirm = timespan.Duration(confirmWithin)
