@@ -97,7 +97,10 @@ func TestTheReferenceNamesEveryKey(t *testing.T) {
 
 func TestLinksAndNamedTestsExist(t *testing.T) {
 	var tests strings.Builder
-	require.NoError(t, filepath.WalkDir(root+"/test", func(path string, _ fs.DirEntry, err error) error {
+	require.NoError(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path != root && strings.HasPrefix(entry.Name(), ".") {
+			return fs.SkipDir
+		}
 		if strings.HasSuffix(path, "_test.go") {
 			tests.WriteString(read(t, path))
 		}
@@ -113,7 +116,7 @@ func TestLinksAndNamedTestsExist(t *testing.T) {
 				target = filepath.Join(filepath.Dir(page), link[1])
 			}
 			if _, err := os.Stat(target); assert.NoError(t, err, page) && link[2] != "" {
-				heading := regexp.MustCompile(`(?im)^#+ ` + strings.ReplaceAll(link[2], "-", "[ -]") + `$`)
+				heading := regexp.MustCompile(`(?im)^#+ ` + strings.ReplaceAll(link[2], "-", ",?[ -]") + `$`)
 				assert.True(t, heading.MatchString(read(t, target)), "%s links to %s", page, link[0])
 			}
 		}
