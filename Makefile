@@ -19,7 +19,7 @@ export PATH := $(TOOLS):$(PATH)
 export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
 .PHONY: build programs install images dist demo lint tools clean histories \
-	test test-race test-interop test-faults test-scale test-install \
+	test test-race test-interop test-engine-29 test-sequences test-faults test-scale test-install \
 	bench bench-field bench-gates bench-gateway bench-releases bench-scale
 
 build:
@@ -70,6 +70,23 @@ test-interop: programs $(TOOLS)/temporal $(TOOLS)/docker-compose-5 $(TOOLS)/h2sp
 	test/packages prometheus prometheus-alertmanager chromium pebble docker-registry docker-compose postgresql mmdebstrap
 	$(GOTEST) -tags=interop -parallel=3 $$(grep -rl --include='*_test.go' '^//go:build interop' cmd internal test | xargs -n1 dirname | sort -u | sed 's|^|./|')
 
+# The end-to-end and Compose suites on Docker Engine 29 with the containerd store, and Compose 5. It needs root.
+# With TESTFLAGS=-short, only the end-to-end tests of containers and images are run.
+ON_ENGINE_29 := test/private-engine $(TOOLS)/engine-29
+ENGINE_29 := $(addprefix $(TOOLS)/,docker-compose-5 engine-29/dockerd engine-29/docker-buildx)
+test-engine-29: programs $(ENGINE_29)
+	test/packages docker-registry iproute2
+	$(ON_ENGINE_29) $(GOTEST) -tags=interop -parallel=4 ./test/compose
+	$(ON_ENGINE_29) $(GOTEST) -parallel=4 $(if $(findstring -short,$(TESTFLAGS)),-run='Clones|AnotherPort') ./test/e2e
+
+# More seeds of the random Compose tests, with real prunes, on engines of their own: the machine's version and 29.
+SEEDS ?= 5
+RANDOM_TESTS := $(GOTEST) -timeout=0 -tags=interop -parallel=1 -run='AnySequence|ClonesOf' ./test/compose
+test-sequences: programs $(ENGINE_29)
+	test/packages docker-registry docker-compose iproute2
+	SLUICE_TEST_SEEDS=$(SEEDS) test/private-engine "$$(dirname "$$(command -v dockerd)")" $(RANDOM_TESTS)
+	SLUICE_TEST_SEEDS=$(SEEDS) $(ON_ENGINE_29) $(RANDOM_TESTS)
+
 test-faults: programs $(TOOLS)/temporal
 	test/packages nginx-light iproute2 mmdebstrap
 	$(GOTEST) -tags=faults -parallel=6 ./test/faults
@@ -119,7 +136,7 @@ clean:
 # Tools are built by exact version, outside the product's go.mod. Those that do little work are not
 # optimised, which nearly halves their build.
 HASTY := -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w'
-tools: $(addprefix $(TOOLS)/,temporal docker-compose-5 h2spec engine-29/dockerd)
+tools: $(addprefix $(TOOLS)/,temporal docker-compose-5 h2spec) $(ENGINE_29)
 $(TOOLS)/golangci-lint:
 	GOBIN=$(TOOLS) go install -ldflags='-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 $(TOOLS)/caddy:
@@ -145,8 +162,11 @@ $(TOOLS)/docker-compose-5:
 # machine's. It and containerd need different versions of OpenTelemetry, so each is built from a module of its own.
 ENGINE_TAGS := exclude_graphdriver_btrfs no_libnftables no_cri no_btrfs no_devmapper no_zfs no_aufs
 build-engine-part = mkdir -p $@.module && cd $@.module && echo 'module engine' > go.mod && go get -tool $(1) && \
-	go build $(HASTY) -tags='$(ENGINE_TAGS)' -o $(@D)/ tool
+	go build $(HASTY) -tags='$(ENGINE_TAGS)' $(or $(2),-o $(@D)/) tool
 $(TOOLS)/engine-29/dockerd: | $(TOOLS)/engine-29/containerd
 	$(call build-engine-part,$(patsubst %,github.com/moby/moby/v2/cmd/%@v2.0.0-beta.18,dockerd docker-proxy))
+# Compose refuses a buildx that does not know its version.
+$(TOOLS)/engine-29/docker-buildx:
+	$(call build-engine-part,github.com/docker/buildx/cmd/buildx@v0.36.1,-ldflags='-s -w -X github.com/docker/buildx/version.Version=v0.36.1' -o $@)
 $(TOOLS)/engine-29/containerd:
 	$(call build-engine-part,$(patsubst %,github.com/containerd/containerd/v2/cmd/%@v2.4.3,containerd containerd-shim-runc-v2))

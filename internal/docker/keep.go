@@ -38,7 +38,8 @@ func Pinned(v release.Version) string {
 
 // Keep tags a version's content, for rollback and for Compose.
 func (e *Engine) Keep(ctx context.Context, v release.Version) error {
-	if _, err := e.Image(ctx, keptTag(v)); !cerrdefs.IsNotFound(err) {
+	// Tagging again would change the time by which a build of the owner's is noticed.
+	if kept, err := e.Image(ctx, keptTag(v)); ignoreMissing(err) != nil || kept.ID == v.ImageID {
 		return err
 	}
 	return e.Retag(ctx, keptTag(v), v.ImageID)
@@ -65,13 +66,20 @@ func (e *Engine) Forget(ctx context.Context, v release.Version, pulled bool) err
 		remove = append(remove, slices.DeleteFunc(found.digests, func(ref string) bool { return Repository(ref) != Repository(v.Image) })...)
 	}
 	for _, ref := range remove {
-		// Force takes a name off content that is in use, and leaves the content.
-		_, err := e.api.ImageRemove(ctx, ref, image.RemoveOptions{PruneChildren: pulled, Force: IsKeptTag(ref)})
-		if ignoreMissing(err) != nil && !cerrdefs.IsConflict(err) {
-			return e.explain("removing image "+ref, err)
+		if err := e.unname(ctx, ref, pulled); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (e *Engine) unname(ctx context.Context, ref string, withParents bool) error {
+	// Force takes a name off content that is in use, and leaves the content.
+	_, err := e.api.ImageRemove(ctx, ref, image.RemoveOptions{PruneChildren: withParents, Force: IsKeptTag(ref)})
+	if cerrdefs.IsConflict(err) {
+		return nil
+	}
+	return e.explain("removing image "+ref, ignoreMissing(err))
 }
 
 // ForgetAllBut undoes Keep for all that is kept in some versions' repositories, except for the content that is needed.
@@ -86,7 +94,7 @@ func (e *Engine) ForgetAllBut(ctx context.Context, versions []release.Version, n
 			if needed[found.ID] || !IsKeptTag(tag) || !repositories[Repository(tag)] {
 				continue
 			}
-			if err := e.Forget(ctx, release.Version{Image: tag, ImageID: found.ID}, false); err != nil {
+			if err := e.unname(ctx, tag, false); err != nil {
 				return err
 			}
 		}

@@ -96,7 +96,8 @@ func TestPullAndBuildStillWork(t *testing.T) {
 
 		p.source("v3")
 		p.write("compose.yaml", "services:\n  web:\n    image: "+repository+"\n    build: .\n")
-		p.compose("up", "-d", "--build")
+		p.compose("build")
+		p.compose("up", "-d")
 		p.awaitVersion("v3", "v2")
 		publish(p.Sandbox, nil, repository+":v4", "v4")
 		p.promote(repository + ":v4")
@@ -113,6 +114,7 @@ func TestABuildThatTookTheRunningImageIsReleased(t *testing.T) {
 	eachCompose(t, func(t *testing.T, p *project) {
 		p.source("v1")
 		p.write("compose.yaml", "services:\n  web:\n    image: NAME\n    build: .\n    environment: [GREETING=hello]\n")
+		p.compose("build")
 		p.compose("up", "-d")
 		p.source("v2")
 		p.compose("build") // before sluiced has seen the image, and so kept it

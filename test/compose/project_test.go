@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -41,10 +42,16 @@ type project struct {
 	written map[string]string
 }
 
+// thorough is how many seeds to try, when make test-sequences asks for more than the usual one.
+var thorough, _ = strconv.Atoi(os.Getenv("SLUICE_TEST_SEEDS"))
+
 // composes lists the Composes that go with the engine. Compose 1 cannot talk to Engine 29.
 func composes(t *testing.T) []string {
-	if strings.HasPrefix(harness.Run(t, "", nil, "docker", "version", "--format={{.Server.Version}}").Stdout, "20.") {
+	switch old := strings.HasPrefix(harness.Run(t, "", nil, "docker", "version", "--format={{.Server.Version}}").Stdout, "20."); {
+	case old && thorough > 0:
 		return []string{oldCompose, newCompose}
+	case old:
+		return []string{oldCompose}
 	}
 	return []string{newCompose}
 }
@@ -126,6 +133,9 @@ func (p *project) files() map[string]string {
 func (p *project) start(file string) {
 	p.t.Helper()
 	p.write("compose.yaml", file)
+	if _, built := p.written["Dockerfile"]; built { // up alone would first try to pull the image
+		p.compose("build")
+	}
 	p.compose("up", "-d")
 	p.Up()
 }
@@ -227,7 +237,13 @@ func publish(b *harness.Sandbox, flags []string, ref, version string, env ...str
 // forget has Sluice let go of the service, and checks that nothing of its making is left.
 func (p *project) forget(repositories ...string) {
 	p.t.Helper()
-	p.Do("forget", harness.Service)
+	config, err := os.ReadFile(p.ConfigFile)
+	require.NoError(p.t, err)
+	p.Edit(string(config[strings.Index(string(config), "services:"):]), "")
+	harness.Eventually(p.t, func() error {
+		result := p.Sluice("forget", harness.Service)
+		return harness.Unless(result.Code == 0, "%s", result.Output())
+	})
 	assert.True(p.t, assert.ObjectsAreEqual(p.written, p.files()), "the folder is not as the owner left it: %.200q", p.files())
 	for _, repository := range append(repositories, p.Name) {
 		assert.NotContains(p.t, p.Docker("images", "--format", "{{.Tag}}", repository), "sluice-")

@@ -52,6 +52,10 @@ func TestPullsFromAPrivateRegistry(t *testing.T) {
 	write("config.json", login("right"))
 	assert.Equal(t, "latest", s.AwaitOutcome(s.Start(repository), release.Promoted).Canary.Name)
 
+	write("config.json", login("expired"))
+	assert.Contains(t, s.AwaitOutcome(s.Start(repository), release.Refused).Reason, "cannot pull", "the host's tag may be stale")
+	s.Docker("tag", v2, repository+":kept-by-the-owner")
+
 	write("config.json", fmt.Sprintf(`{"credHelpers": {%q: "test"}}`, host))
 	bad := publish("bad", "latest", "STARTUP=1h")
 	id := s.Start(repository)
@@ -67,7 +71,8 @@ func TestPullsFromAPrivateRegistry(t *testing.T) {
 		s.AwaitOutcome(s.Start(repository+":"+version), release.Promoted)
 	}
 	assert.True(t, present(ids[0]) && present(ids[1]), "two rollbacks' worth of images stay")
-	assert.False(t, present(v2) || present(bad), "older images that Sluice pulled go")
+	assert.False(t, present(bad), "older images that Sluice pulled go")
+	assert.Equal(t, "["+repository+":kept-by-the-owner]", s.Inspect(v2, "{{.RepoTags}}"), "only the names that Sluice gave go")
 	assert.True(t, present(v1), "an image that Sluice did not pull stays")
 
 	// The engine answers 200 before it finds that a layer is corrupt.

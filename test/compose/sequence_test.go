@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -36,11 +35,10 @@ var layouts = []layout{
 	{name: "pulled versions with -p", pulled: true, flagged: true},
 }
 
-// seeds are the same on every run. SLUICE_TEST_SEEDS asks for more of them.
+// seeds are the same on every run.
 func seeds() []uint64 {
-	n, _ := strconv.Atoi(os.Getenv("SLUICE_TEST_SEEDS"))
 	var all []uint64
-	for seed := range max(n, 1) {
+	for seed := range max(thorough, 1) {
 		all = append(all, uint64(seed+1))
 	}
 	return all
@@ -220,13 +218,14 @@ func (o *owner) down() {
 	o.upped()
 }
 
-// prune removes the images that no container uses. A shared engine has others' images too, so there it is done by name.
+// prune removes the images that no container uses. A real prune upsets other tests' builds and pulls, so unless
+// the test has the engine to itself, it is done by name.
 func (o *owner) prune() {
 	if o.next != "" { // the owner would lose the image that they have just asked for
 		o.up()
 	}
 	o.pruned = append(o.pruned, o.past...)
-	if os.Getenv("SLUICE_TEST_PRIVATE_ENGINE") != "" {
+	if os.Getenv("SLUICE_TEST_PRIVATE_ENGINE") != "" && thorough > 0 {
 		o.Docker("image", "prune", "--all", "--force", "--filter", "label="+o.Label)
 		return
 	}
