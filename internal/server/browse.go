@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"sluice/internal/auth"
@@ -136,16 +137,29 @@ func (s *server) releasePage(c call, frame pages.Frame) (pages.HTML, error) {
 			return nil, err
 		}
 	}
-	if r.Phase != release.Ended {
-		s.addLiveDetails(c.Context(), &data)
-	}
+	s.addLiveDetails(c.Context(), &data)
 	return pages.Release(frame, data)
 }
 
-// addLiveDetails adds what only Docker knows about a running release.
+// addLiveDetails adds what only Docker and the gateways know.
 func (s *server) addLiveDetails(ctx context.Context, data *pages.ReleaseData) {
 	ctx, cancel := context.WithTimeout(ctx, extrasTimeout)
 	defer cancel()
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	asking.Go(func() {
+		// The counts are those of the latest guard. If a gateway does not answer, the page does without them.
+		guards, err := s.Fleet.Guards(ctx, data.Service, 0)
+		if err != nil || len(guards) == 0 || guards[0].Release != data.ID {
+			return
+		}
+		if routes, err := s.Fleet.Routes(ctx, data.Service); err == nil {
+			data.Routes = routes
+		}
+	})
+	if data.Phase == release.Ended {
+		return
+	}
 	log, err := s.CanaryLog(ctx, data.Service, data.ID)
 	data.CanaryLog = cmp.Or(log, data.CanaryLog)
 	if err != nil {

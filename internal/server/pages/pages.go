@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	gateway "sluice/internal/gateway/api"
 	"sluice/internal/ledger"
 	"sluice/internal/plain"
 	"sluice/internal/release"
@@ -52,6 +53,7 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"tail":     tail,
 	"segment":  url.PathEscape,
 	"evidence": release.EvidenceShare,
+	"verdict":  release.Reading,
 	"reading":  release.EvidenceText,
 	"span":     plain.Span, "share": plain.Share, "millis": plain.Millis, "clip": plain.Clip,
 }).ParseFS(files, "*.html"))
@@ -134,6 +136,8 @@ type ReleaseData struct {
 	Events   []release.Event
 	Samples  []release.Sample
 	Standing Standing
+	// Routes is empty once a later release has taken the gateways' counts over.
+	Routes []gateway.Route
 	// LogProblem says why a running canary's log could not be read.
 	LogProblem string
 }
