@@ -116,3 +116,12 @@ func TestSigningInLeadsBackToThePageAndNowhereElse(t *testing.T) {
 	w.send("POST /ui/logout", "", browser)
 	assert.Equal(t, http.StatusUnauthorized, w.send("GET /ui/", "", browser).status)
 }
+
+func TestFormsWorkBehindAProxyThatRewritesTheHost(t *testing.T) {
+	w := newWorld(t)
+	w.options.Config().API.URL = "http://sluice.example.com/"
+	w.url = w.replica()
+	for origin, want := range map[string]int{"http://sluice.example.com": http.StatusSeeOther, "http://shop.example.com": http.StatusForbidden} {
+		assert.Equal(t, want, w.send("POST /ui/login", "token=reader", http.Header{"Origin": {origin}}).status, origin)
+	}
+}

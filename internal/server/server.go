@@ -5,6 +5,7 @@ package server
 import (
 	"context"
 	"net/http"
+	"net/url"
 
 	"sluice/internal/auth"
 	"sluice/internal/config"
@@ -80,7 +81,12 @@ func New(options Options) http.Handler {
 	s.mux.Handle("GET /metrics", s.metrics.handler)
 	s.mux.HandleFunc("GET /healthz", s.health)
 	// The login cookie would otherwise let another site's page act through the pages or the Temporal UI.
-	return http.NewCrossOriginProtection().Handler(harden(s.mux))
+	protection := http.NewCrossOriginProtection()
+	// Behind a proxy that rewrites Host, only api.url tells which origin is our own.
+	if own, err := url.Parse(s.Config().API.URL); err == nil && own.Host != "" {
+		_ = protection.AddTrustedOrigin(own.Scheme + "://" + own.Host) // validated on load
+	}
+	return protection.Handler(harden(s.mux))
 }
 
 func harden(next http.Handler) http.Handler {

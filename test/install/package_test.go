@@ -77,6 +77,8 @@ func TestThePackageFromTutorialToRemoval(t *testing.T) {
 	m.Await("sluice blocked | grep 1.1 && curl --silent http://127.0.0.1:8080/checkout | grep 9.90")
 
 	follow(t, m, tutorial[last])
+	assert.Equal(t, "Dockerfile\napp.py\ncompose.yaml\nvisitors.pid\n", m.Do("ls --almost-all /home/reader/shop"))
+	assert.NotContains(t, m.Do("docker images shop; docker ps --all; docker network ls"), "sluice")
 	assert.Empty(t, m.Do(`find / -xdev -iname '*sluice*' -not -path '/home/reader/sluice-*.deb'; grep -s sluice /etc/passwd /etc/group || true`))
 }
 

@@ -185,7 +185,7 @@ func TestTheReleasePageUpdatesAndShowsMarkupAsText(t *testing.T) {
 			chromedp.Evaluate(`document.querySelectorAll("svg").length`, &plots),
 			chromedp.Evaluate(`getComputedStyle(document.body).fontFamily`, &font))
 		assert.Zero(t, injected)
-		assert.Equal(t, 4, plots)
+		assert.GreaterOrEqual(t, plots, 4, "CPU and memory come later")
 		assert.Contains(t, font, "system-ui", "the policy must admit the page's own style")
 	}
 	b.picture("aborted")

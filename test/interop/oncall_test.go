@@ -147,7 +147,9 @@ func TestAPausedReleaseShowsWhatBrokeOnAPhone(t *testing.T) {
 	b.awaitText("is being compared with v1")
 
 	s.Control(s.Canaries()[0], "ERROR_RATE=0.2")
-	b.await(`document.querySelector("#briefing").textContent`, "v2 is paused", "What broke", "errors", "Abort", "Resume")
+	b.await(`document.querySelector("#briefing").textContent`, "paused", "What broke", "errors fired", "failing", "Abort", "Resume")
+	b.await(`document.querySelector("#routes")?.innerText ?? ""`, "GET /", "POST /")
+	b.awaitText("control", "Memory of one instance")
 	b.look("paused")
 	s.Control(s.Canaries()[0], "ERROR_RATE=0")
 	b.act("Promote", "the errors were a test")

@@ -38,6 +38,9 @@ func (d ReleaseData) Headline() string {
 		if d.Percent == 0 {
 			return fmt.Sprintf("%s is paused, and gets no traffic. %s serves everyone.", canary, baseline)
 		}
+		if len(d.Broken()) > 0 { // most gates also keep traffic from the canary, whatever its step's share
+			return fmt.Sprintf("A gate has paused the release of %s.", canary)
+		}
 		return fmt.Sprintf("%s is paused, and still has %s of the traffic.", canary, share)
 	case release.AwaitingApproval:
 		return fmt.Sprintf("%s has %s of the traffic, and needs approval to go on.", canary, share)
@@ -92,13 +95,25 @@ func (d ReleaseData) Broken() []gate.Report {
 	return slices.DeleteFunc(slices.Clone(d.Progress.Gates), func(g gate.Report) bool { return g.Verdict != gate.Fail })
 }
 
-// Remark is Why, unless that only repeats what a broken gate says.
-func (d ReleaseData) Remark() string {
-	why := d.Why()
-	if slices.ContainsFunc(d.Broken(), func(g gate.Report) bool { return strings.HasSuffix(why, g.Detail) }) {
-		return ""
+// Causes is Why, followed by whatever else has gone wrong that Why does not mention.
+func (d ReleaseData) Causes() []string {
+	why := cmp.Or(d.Parts.Reverted, d.Why())
+	causes := []string{strings.TrimPrefix(why, "paused: ")}
+	for _, g := range d.Broken() {
+		// A gate's counts move on after the event that announced it, so only its name is compared.
+		if !strings.Contains(why, g.Name+" fired") {
+			causes = append(causes, g.Name+" fired: "+g.Detail)
+		}
 	}
-	return why
+	return slices.DeleteFunc(causes, func(cause string) bool { return cause == "" })
+}
+
+// Alarm returns the latest alarm of a running release, or nil.
+func (d ReleaseData) Alarm() *release.Event {
+	if alarm := d.lastEvent(release.EventAlarm); alarm.Seq > 0 && d.Phase != release.Ended {
+		return &alarm
+	}
+	return nil
 }
 
 // Advice says what whoever is on call should do.
@@ -112,8 +127,12 @@ func (d ReleaseData) Advice() string {
 		return "Approve to go on, or abort. The gates keep watching meanwhile."
 	case d.Phase == release.Promoting || d.Phase == release.Aborting:
 		return "Nothing. This finishes by itself."
+	case d.Alarm() != nil:
+		return "Read the alarm above. The release goes on unless you stop it."
 	case d.Phase != release.Ended:
 		return "Nothing, unless you know that something is wrong. The gates are watching."
+	case d.Parts.Reverted != "":
+		return "Check on the service's page that the rollback has finished. Then release a fix."
 	case d.IsLive() && d.Standing.Previous.Name != "":
 		return "Nothing, unless " + d.Label() + " misbehaves."
 	case d.Outcome == release.RolledBack && d.Standing.BlockOf(d.Canary.Name) != nil:

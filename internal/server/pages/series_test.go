@@ -26,7 +26,7 @@ func TestADayOfReadingsIsThinnedAndKeepsItsSpike(t *testing.T) {
 		data.Samples = append(data.Samples, release.Sample{At: data.StartedAt.Add(time.Duration(i) * time.Second), Canary: gate.Traffic{P95: 10}})
 	}
 	data.Samples[1234].Canary.P95 = 900
-	latency := data.Plots(data.StartedAt.Add(24 * time.Hour))[2]
+	latency := data.Plots(data.StartedAt.Add(24 * time.Hour))[1] // without requests, there is no plot of errors
 	assert.LessOrEqual(t, len(latency.Series[0].points), maxPoints)
 	assert.Equal(t, "1000 ms", latency.Y[2].Label)
 }
