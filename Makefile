@@ -20,7 +20,7 @@ export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
 .PHONY: build programs install images dist demo lint tools clean histories \
 	test test-race test-interop test-engine-29 test-sequences test-faults test-scale test-install \
-	bench bench-field bench-gates bench-gateway bench-releases bench-scale
+	bench bench-field bench-runtimes bench-gates bench-gateway bench-releases bench-scale
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -105,11 +105,15 @@ histories: programs $(TOOLS)/temporal
 
 # One at a time, even under -j, since each needs the machine to itself.
 bench:
-	$(MAKE) -j1 bench-field bench-gates bench-gateway bench-releases bench-scale
+	$(MAKE) -j1 bench-field bench-runtimes bench-gates bench-gateway bench-releases bench-scale
 
 # FIELDFLAGS='-stories=cache,leak -repeat=5 -bake=3m' chooses stories, repeats them and shortens the plan.
 bench-field: programs
 	go run ./test/bench/field $(FIELDFLAGS)
+
+bench-runtimes: programs
+	test/packages mmdebstrap
+	go run ./test/bench/field -stories=jvm,node,django,php -repeat=10 $(FIELDFLAGS)
 
 bench-gates:
 	go run ./test/bench/gates
