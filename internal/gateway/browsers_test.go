@@ -213,6 +213,20 @@ func TestACanaryThatHasLostAFileIsCaughtAndHarmsNobody(t *testing.T) {
 	}
 }
 
+func TestACanaryThatHasLostAllOfARoutesImagesIsCaught(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, api.Service{})
+	r.arm(api.Guard{})
+	r.split(50, 50)
+	r.add("old", "v1", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "old") })
+	r.add("new", "v2", site("new", "", false))
+	b := r.tabOn("new")
+	for i := range 40 {
+		assert.Equal(t, "old", b.request(fmt.Sprintf("/photos/%08x.png", 0xabc000+i), "Sec-Fetch-Mode", "no-cors").body)
+	}
+	assert.Contains(t, r.report(gate.MissingFiles).Detail, "every other file of GET /photos/{file}.png")
+}
+
 func TestABrowserThatTheCanaryKeepsFailingGoesBackOnEveryGateway(t *testing.T) {
 	t.Parallel()
 	var gateways [2]*rig

@@ -72,8 +72,12 @@ func (c *call) mayBorrow(chosen choice, resp *http.Response) bool {
 	if !c.wishes.file {
 		return resp.StatusCode == http.StatusNotFound && c.needsNewRoute(chosen)
 	}
-	return chosen.Randomised && browser.Lacks(resp) && c.exchange.Repeatable() &&
-		(chosen.Client != 0 || browser.RoleOf(c.r.Method, c.r.Header) == browser.Part || browser.Hashed(c.r.URL.Path))
+	if !chosen.Randomised || !browser.Lacks(resp) || !c.exchange.Repeatable() {
+		return false
+	}
+	// To any other client, a missing image is an ordinary 404 that the gates must see.
+	return chosen.Client != 0 || browser.RoleOf(c.r.Method, c.r.Header) == browser.Part ||
+		assets.IsCode(c.r.URL.Path) && browser.Hashed(c.r.URL.Path)
 }
 
 // needsNewRoute reports whether one of the canary's pages may be asking the baseline for a route that only the canary has.
@@ -85,7 +89,7 @@ func (c *call) needsNewRoute(chosen choice) bool {
 // borrow answers with another version's copy of a file that the instance lacks, and reports whether there was one.
 func (c *call) borrow(chosen choice, lack *http.Response) bool {
 	c.FirstByte(false)
-	lacking := c.attempt
+	lacking, gd := c.attempt, c.view.guard
 	c.attempt = attempt{}
 	copied := c.askElsewhere(lacking.target)
 	lent := c.attempt
@@ -100,7 +104,7 @@ func (c *call) borrow(chosen choice, lack *http.Response) bool {
 	c.end(lack, nil)
 	_ = lack.Body.Close()
 	if c.target.variant == canaryVariant && filepath.Ext(c.r.URL.Path) != ".map" {
-		c.view.guard.Lacks(time.Now(), c.describeLack(chosen))
+		gd.Lacks(time.Now(), c.describeLack(chosen))
 		c.uncached = true // so that a page which needs the file asks again each time, and shows that it is lost
 	}
 	if lent.open {
@@ -135,7 +139,7 @@ func (c *call) askElsewhere(lacking *target) *http.Response {
 
 func (c *call) describeLack(chosen choice) guard.Lack {
 	file := strings.Clone(c.r.URL.Path)
-	lack := guard.Lack{Client: chosen.Client, Path: file, Text: file, Family: file}
+	lack := guard.Lack{Client: chosen.Client, Path: file, Text: file, Family: file, Route: c.route}
 	if browser.Hashed(file) {
 		lack.Text = filepath.Base(file)
 	} else if c.route != nil {

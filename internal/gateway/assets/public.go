@@ -13,6 +13,9 @@ import (
 // code holds the extensions of files that an app ships. Images may be its users' uploads instead.
 var code = []string{".js", ".mjs", ".css", ".wasm", ".woff", ".woff2", ".ttf", ".otf", ".eot"}
 
+// IsCode reports whether a path names a script, a style sheet or a font.
+func IsCode(file string) bool { return slices.Contains(code, path.Ext(file)) }
+
 // Keepable reports whether a response is a whole file that never changes, and that anyone may have.
 // Anonymous is set if the request had no cookie of the app's.
 func Keepable(r *http.Request, resp *http.Response, anonymous bool, now time.Time) bool {
@@ -34,7 +37,7 @@ func Keepable(r *http.Request, resp *http.Response, anonymous bool, now time.Tim
 		return false
 	case len(r.Header["Authorization"]) > 0 && !caching.Public, !anonymous && !caching.Public && caching.Fresh == 0:
 		return false
-	case slices.Contains(code, path.Ext(r.URL.Path)):
+	case IsCode(r.URL.Path):
 		return hashed || lasting
 	}
 	return hashed && lasting

@@ -18,8 +18,10 @@ const (
 	asksAfterPages = 3
 	// lostAfter is how many such findings fail the gate: one each from two browsers, or two from one.
 	lostAfter = 2
-	maxAsks   = 4096
-	maxSought = 32
+	// A canary that has lacked this many of a route's files in a split, and served none, has lost them all.
+	wholeRoute = 30
+	maxAsks    = 4096
+	maxSought  = 32
 )
 
 // Lack is a file that the canary does not have and the old version does.
@@ -30,6 +32,8 @@ type Lack struct {
 	Path, Text string
 	// Family is the same for lacks that are one loss, such as the images of one folder.
 	Family string
+	// Route is nil if the request fits no known route.
+	Route *route.Route
 }
 
 // filesGate tells a file that the canary has lost from one that only the old version's pages use.
@@ -60,6 +64,11 @@ func (g *Guard) Lacks(now time.Time, lack Lack) {
 	f.stored.Supplied++
 	if sought := *f.sought.Load(); !slices.ContainsFunc(sought, func(known Lack) bool { return known.Text == lack.Text }) {
 		f.sought.Store(new(append(slices.Clone(sought[max(0, len(sought)+1-maxSought):]), lack)))
+	}
+	if r := g.routes.find(lack.Route); r != g.routes.other && gate.Comparable(g.conditions.Share) {
+		if r.lacked++; r.lacked >= wholeRoute && r.served[Canary].Load() == 0 {
+			f.lose(lack, "every other file of "+r.name)
+		}
 	}
 	pages := g.clients.pagesOf(lack.Client)
 	if len(f.asks) >= maxAsks {

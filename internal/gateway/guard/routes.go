@@ -75,6 +75,7 @@ type routeState struct {
 
 	// The guard's lock covers these.
 	scoredAt time.Duration
+	lacked   int
 	limitOf  int64
 }
 
