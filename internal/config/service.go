@@ -67,7 +67,7 @@ type Service struct {
 type Compose struct {
 	Project string `koanf:"project"`
 	Service string `koanf:"service"`
-	// PinFile is the Compose file in which the live version is written, if not the usual one.
+	// PinFile is a file that the owner passes to Compose with -f, so that an override file would not be read.
 	PinFile string `koanf:"pin_file" path:"true"`
 }
 
