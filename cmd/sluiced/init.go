@@ -44,7 +44,7 @@ If the file exists, it is left alone, and the services that it lacks are printed
 	}
 	cmd.Flags().StringVar(&project, "project", "", "look only at this Compose `project`")
 	cmd.Flags().BoolVar(&p.InCompose, "in-compose", false,
-		"run the gateway as a service of the Compose project, where other containers can call it (default if the project has a front proxy)")
+		"run the gateway as a service of the Compose project, where other containers can call it (default with a front proxy)")
 	return cmd
 }
 

@@ -39,7 +39,8 @@ func (c Container) LogAfter(ctx context.Context, after time.Time) (excerpt Excer
 	}
 	stream, err := c.Engine.api.ContainerLogs(ctx, c.ID(), options)
 	if err != nil {
-		return excerpt, c.Engine.explain(fmt.Sprintf("reading the log of %s from the logging driver %s", c.Name(), c.info.HostConfig.LogConfig.Type), err)
+		driver := c.info.HostConfig.LogConfig.Type
+		return excerpt, c.Engine.explain(fmt.Sprintf("reading the log of %s from the logging driver %s", c.Name(), driver), err)
 	}
 	defer stream.Close()
 	var streams [2]bytes.Buffer

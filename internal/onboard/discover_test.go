@@ -62,19 +62,25 @@ func TestEachContainerIsGivenItsPart(t *testing.T) {
 		want       []string
 	}{
 		"nginx": {
-			[]Facts{composed("proxy", "nginx:1.27", "", public, configured("location / { proxy_pass http://web:8000; }")), web}, behindProxy,
+			[]Facts{composed("proxy", "nginx:1.27", "", public, configured("location / { proxy_pass http://web:8000; }")), web},
+			behindProxy,
 		},
 		"nginx in an image of the owner's, with an upstream block named as the service": {
 			[]Facts{composed("proxy", "shop-proxy", "/usr/sbin/nginx -g daemon", public,
 				configured("upstream web {\r\n\tserver web:8000;\r\n}\r\nlocation / {\r\n proxy_pass http://web;\r\n}")), web}, behindProxy,
 		},
-		"Caddy":                  {[]Facts{composed("proxy", "caddy:2", "", public, configured("shop.example\nreverse_proxy web:8000")), web}, behindProxy},
-		"Caddy's command line":   {[]Facts{composed("proxy", "caddy:2", "caddy reverse-proxy --to web:8000", public), web}, behindProxy},
-		"HAProxy":                {[]Facts{composed("proxy", "haproxy", "", public, configured("backend b\n server web web:8000")), web}, behindProxy},
+		"Caddy": {
+			[]Facts{composed("proxy", "caddy:2", "", public, configured("shop.example\nreverse_proxy web:8000")), web}, behindProxy,
+		},
+		"Caddy's command line": {[]Facts{composed("proxy", "caddy:2", "caddy reverse-proxy --to web:8000", public), web}, behindProxy},
+		"HAProxy": {
+			[]Facts{composed("proxy", "haproxy", "", public, configured("backend b\n server web web:8000")), web}, behindProxy,
+		},
 		"an unreadable proxy":    {[]Facts{composed("proxy", "nginx", "", public), web}, behindProxy},
 		"a target in a variable": {[]Facts{composed("proxy", "caddy", "", public, configured("reverse_proxy {$APP}")), web}, behindProxy},
 		"a port known only to the proxy": {
-			[]Facts{composed("proxy", "nginx", "", public, configured("proxy_pass http://web:8000/;")), composed("web", "shop", "gunicorn")},
+			[]Facts{composed("proxy", "nginx", "", public, configured("proxy_pass http://web:8000/;")),
+				composed("web", "shop", "gunicorn")},
 			behindProxy,
 		},
 		"nginx that serves only files": {
@@ -83,17 +89,20 @@ func TestEachContainerIsGivenItsPart(t *testing.T) {
 		},
 		"nginx alone": {[]Facts{composed("site", "nginx", "", public)}, []string{"site: port 443"}},
 		"FastCGI": {
-			[]Facts{composed("proxy", "nginx", "", public, configured("fastcgi_pass php:9000;")), composed("php", "shop", "php-fpm", exposes(9000))},
+			[]Facts{composed("proxy", "nginx", "", public, configured("fastcgi_pass php:9000;")),
+				composed("php", "shop", "php-fpm", exposes(9000))},
 			[]string{"proxy: singleton", "php: left out"},
 		},
 		"a worker by its command": {
-			[]Facts{composed("mail", "shop", "celery -A shop worker", exposes(8000)), web}, []string{"mail: worker of web", "web: port 8000"},
+			[]Facts{composed("mail", "shop", "celery -A shop worker", exposes(8000)), web},
+			[]string{"mail: worker of web", "web: port 8000"},
 		},
 		"a worker by its name": {
 			[]Facts{web, composed("worker", "shop", "./run", exposes(8000))}, []string{"web: port 8000", "worker: worker of web"},
 		},
 		"a worker by its silence": {
-			[]Facts{composed("mail", "shop", "python send.py", exposes(8000), deaf), web}, []string{"mail: worker of web", "web: port 8000"},
+			[]Facts{composed("mail", "shop", "python send.py", exposes(8000), deaf), web},
+			[]string{"mail: worker of web", "web: port 8000"},
 		},
 		"a worker built from the same Dockerfile": {
 			[]Facts{composed("mail", "shop-mail", "python send.py", func(f *Facts) { f.Build = "shop" }), web},
@@ -103,7 +112,8 @@ func TestEachContainerIsGivenItsPart(t *testing.T) {
 			[]Facts{composed("api", "shop", "gunicorn api.wsgi", exposes(8000)), web}, []string{"api: port 8000", "web: port 8000"},
 		},
 		"a published service with a worker's name": {
-			[]Facts{composed("jobs", "shop", "gunicorn jobs.wsgi", publishes(8000, "0.0.0.0:81")), web}, []string{"jobs: port 8000", "web: port 8000"},
+			[]Facts{composed("jobs", "shop", "gunicorn jobs.wsgi", publishes(8000, "0.0.0.0:81")), web},
+			[]string{"jobs: port 8000", "web: port 8000"},
 		},
 		"a worker from another image": {
 			[]Facts{web, composed("worker", "other", "./run", exposes(80), deaf)}, []string{"web: port 8000", "worker: left out"},

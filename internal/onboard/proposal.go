@@ -116,7 +116,10 @@ func (p *Proposal) Assign(settings *config.Config, free func(address string) boo
 	if _, has := settings.Gateway.Listeners[internalListener]; p.InCompose && !has {
 		p.Internal = ":80"
 	}
-	slices.SortStableFunc(p.Services, func(a, b Service) int { return before(a.Releasable() && a.reached(), b.Releasable() && b.reached()) })
+	slices.SortStableFunc(p.Services, func(a,
+		b Service) int {
+		return before(a.Releasable() && a.reached(), b.Releasable() && b.reached())
+	})
 	for i := range p.Services {
 		s := &p.Services[i]
 		switch {

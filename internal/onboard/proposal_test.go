@@ -78,7 +78,8 @@ func TestAGatewayInComposeCanCallContainersByName(t *testing.T) {
 
 func TestTheStepsEndWithTheLineThatSharesMounts(t *testing.T) {
 	mounts := func(f *Facts) { f.Mounts = []string{"/uploads"} }
-	file, steps, _ := propose(t, &Proposal{}, composed("api", "api", "", exposes(80), mounts), composed("web", "shop", "", exposes(80), mounts))
+	file, steps, _ := propose(t, &Proposal{}, composed("api", "api", "", exposes(80), mounts),
+		composed("web", "shop", "", exposes(80), mounts))
 	assert.True(t, strings.HasSuffix(steps, "# share_mounts: true\n"))
 	lines := strings.Split(file, "\n")
 	for _, match := range regexp.MustCompile(`first # from line (\d+)`).FindAllStringSubmatch(steps, -1) {

@@ -21,9 +21,9 @@ func warnOfDroppedHeaders(c *checklist, gateway fleet.Condition) {
 	for _, peer := range gateway.UntrustedPeers {
 		address, _ := netip.ParseAddr(peer.Address) // the gateway wrote it
 		if address.IsLoopback() || address.IsPrivate() || peer.Requests >= manyRequests {
-			c.warn("forwarding", "gateway %s has dropped the forwarding headers (X-Forwarded-For, X-Forwarded-Proto) of %d requests from %s, "+
-				"so apps see that address as the client, and http as the scheme. If it is your proxy, add it to gateway.trusted_proxies "+
-				"and send sluice-gateway SIGHUP", gateway.Gateway, peer.Requests, peer.Address)
+			c.warn("forwarding", "gateway %s has dropped the forwarding headers (X-Forwarded-For, X-Forwarded-Proto) "+
+				"of %d requests from %s, so apps see that address as the client, and http as the scheme. If it is your proxy, "+
+				"add it to gateway.trusted_proxies and send sluice-gateway SIGHUP", gateway.Gateway, peer.Requests, peer.Address)
 		}
 	}
 }

@@ -109,7 +109,8 @@ func TestAReleaseGoesOnWhenItsControlCannotStart(t *testing.T) {
 func TestANewErrorInTheLogPausesAndIsQuotedWithoutSecrets(t *testing.T) {
 	t.Parallel()
 	const secret = "hunter2&hunter2"
-	s := harness.New(t, harness.Options{Plan: briskPlan, Run: []string{"--env", "DB_PASSWORD=" + secret, "--env", "LOG_LINE=ERROR no stock"}})
+	s := harness.New(t, harness.Options{Plan: briskPlan,
+		Run: []string{"--env", "DB_PASSWORD=" + secret, "--env", "LOG_LINE=ERROR no stock"}})
 	load := s.Load(50)
 	id := s.Start(s.Image("v2"))
 	s.Await(id, func(r api.Release) bool { return report(r, gate.Logs).Baseline.Bad > 50 })

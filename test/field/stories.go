@@ -58,9 +58,15 @@ func Stories() []Story {
 			shared: traits(shop.SinglePage), added: traits(shop.NewAssets), browsers: 100, right: healthy,
 		},
 		{Name: "endpoint", Summary: "The new page calls a new endpoint", added: traits(shop.NewEndpoint), browsers: 100, right: healthy},
-		{Name: "sessions", Summary: "Sessions live in the process", shared: traits(shop.Sessions), browsers: 100, lone: true, right: healthy},
+		{
+			Name: "sessions", Summary: "Sessions live in the process", shared: traits(shop.Sessions), browsers: 100, lone: true,
+			right: healthy,
+		},
 		{Name: "cache", Summary: "A cache in the process starts empty", shared: traits(shop.Flaky, shop.Cached), rate: 50, right: healthy},
-		{Name: "runtime", Summary: "The runtime speeds up as it serves", shared: traits(shop.Flaky, shop.Warming), rate: 50, right: healthy},
+		{
+			Name: "runtime", Summary: "The runtime speeds up as it serves", shared: traits(shop.Flaky, shop.Warming), rate: 50,
+			right: healthy,
+		},
 		{Name: "quiet", Summary: "One request every 5 s", settings: "replay: true", rate: 0.2, right: healthy},
 
 		{
@@ -76,15 +82,18 @@ func Stories() []Story {
 			right: right{endings: stopped, harm: 16},
 		},
 		{
-			Name: "empty", Summary: "A route with 15% of the traffic answers an empty 200", shared: api, added: traits(shop.EmptyCarts), rate: 50,
+			Name: "empty", Summary: "A route with 15% of the traffic answers an empty 200", shared: api, added: traits(shop.EmptyCarts),
+			rate:  50,
 			right: right{endings: pause, harm: 16},
 		},
 		{
-			Name: "full-load", Summary: "Fine at 10%; at 100% slower, and shedding", shared: api, added: traits(shop.Overloaded), rate: 50, lone: true,
+			Name: "full-load", Summary: "Fine at 10%; at 100% slower, and shedding", shared: api, added: traits(shop.Overloaded),
+			rate: 50, lone: true,
 			right: right{endings: stopped, harmSeconds: 20},
 		},
 		{
-			Name: "cpu", Summary: "Several times the CPU for each request", shared: traits(shop.Flaky, shop.Busy), added: traits(shop.Wasteful), rate: 50,
+			Name: "cpu", Summary: "Several times the CPU for each request", shared: traits(shop.Flaky, shop.Busy),
+			added: traits(shop.Wasteful), rate: 50,
 			right: right{endings: pause, names: "CPU"},
 		},
 		{
@@ -92,12 +101,14 @@ func Stories() []Story {
 			right: right{endings: pause, names: "memory"},
 		},
 		{
-			Name: "traceback", Summary: "Answers 200, and logs a new traceback on 3%", shared: api, added: traits(shop.Tracebacks), rate: 50,
+			Name: "traceback", Summary: "Answers 200, and logs a new traceback on 3%", shared: api, added: traits(shop.Tracebacks),
+			rate:  50,
 			right: right{endings: pause, names: "KeyError"},
 		},
 		{
-			Name: "lost-script", Summary: "The new version lacks its own script", added: traits(shop.NewAssets, shop.LostScript), browsers: 100,
-			right: right{endings: stopped, harm: 50},
+			Name: "lost-script", Summary: "The new version lacks its own script", added: traits(shop.NewAssets, shop.LostScript),
+			browsers: 100,
+			right:    right{endings: stopped, harm: 50},
 		},
 		{
 			Name: "few-browsers", Summary: "Fails everything, with 30 browsers", added: traits(shop.Broken), browsers: 30,

@@ -159,7 +159,8 @@ func TestADjangoSiteBehindNginxIsAdoptedAndReleasedUnderSignedInBrowsers(t *test
 	served := strings.TrimPrefix(s.Docker("logs", proxy), earlier)
 	// 499 is nginx's record of a request that Chromium dropped.
 	assert.Empty(t, regexp.MustCompile(`(?m)^(4[0-8]|5\d)\d .*`).FindAllString(served, -1))
-	t.Logf("%d requests; page views by version: %v; %d dropped by Chromium\n%s", strings.Count(served, "\n"), visitors.views, visitors.dropped, output)
+	t.Logf("%d requests; page views by version: %v; %d dropped by Chromium\n%s", strings.Count(served, "\n"), visitors.views,
+		visitors.dropped, output)
 }
 
 func getOverTLS(t *testing.T, address, path string) (string, error) {

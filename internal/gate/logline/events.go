@@ -22,7 +22,8 @@ const longestLine = 2000
 var (
 	colour = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 	// level finds a line's severity: in capitals, in brackets or before a colon, as logfmt's field, or as glog's letter.
-	level = regexp.MustCompile(`(?:^|[^\w/=?&-])(TRACE|DEBUG|DBG|INFO|INF|NOTICE|LOG|WARN|WARNING|WRN|ERR|ERROR|SEVERE|CRIT|CRITICAL|FATAL|PANIC)\b` +
+	level = regexp.MustCompile(`(?:^|[^\w/=?&-])` +
+		`(TRACE|DEBUG|DBG|INFO|INF|NOTICE|LOG|WARN|WARNING|WRN|ERR|ERROR|SEVERE|CRIT|CRITICAL|FATAL|PANIC)\b` +
 		`|(?i:(?:^|[\s\[:])(trace|debug|info|notice|warn|warning|error|fail|crit|critical|alert|emerg|fatal|panic)[\]:])` +
 		`|(?i:(?:^|\s)(?:level|lvl|severity)="?(\w+))|^([IWEF])\d{4} |\b(panic) serving`)
 	// exception finds the type and the text of one, as Python, Java, JavaScript, .NET and PHP write them.
@@ -32,8 +33,8 @@ var (
 	// frame is a line of a stack trace.
 	frame = regexp.MustCompile(`^\s+(at \S|File "|from \S+:\d+|/\S+\.go:\d+)|^#\d+ |^\s*\S+\.rb:\d+:in `)
 	// joiner is a line that belongs to the one before it, though it is not indented.
-	joiner = regexp.MustCompile(`^(Caused by:|During handling of|The above exception|(PHP )?Stack trace:|PHP +\d+\. |goroutine \d+ \[|created by |` +
-		`[\w./*()\[\]-]+\(.*\)$|[})\]]$)`)
+	joiner = regexp.MustCompile(`^(Caused by:|During handling of|The above exception|(PHP )?Stack trace:|PHP +\d+\. |` +
+		`goroutine \d+ \[|created by |[\w./*()\[\]-]+\(.*\)$|[})\]]$)`)
 )
 
 const pythonTraceback = "Traceback (most recent call last)"

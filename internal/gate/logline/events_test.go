@@ -18,17 +18,20 @@ KeyError: 'gold'`
 
 func TestAnErrorIsOneEventInEveryFormat(t *testing.T) {
 	for name, c := range map[string]struct{ log, kind, quote string }{
-		"a level":              {"2027-01-02 10:00:00 ERROR no stock", "", "2027-01-02 10:00:00 ERROR no stock"},
-		"colour and CRLF":      {"\x1b[31mERROR\x1b[0m no stock\r", "", "ERROR no stock"},
-		"nginx":                {"2027/01/02 10:00:00 [error] 7#7: no stock", "", "2027/01/02 10:00:00 [error] 7#7: no stock"},
-		"logfmt":               {`time=1 level=error msg="no stock"`, "", `time=1 level=error msg="no stock"`},
-		"glog":                 {"E0102 10:00:00.1 1 a.go:1] no stock", "", "E0102 10:00:00.1 1 a.go:1] no stock"},
-		"Go's log":             {"2027/01/02 10:00:00 error: no stock", "", "2027/01/02 10:00:00 error: no stock"},
-		"Python's logging":     {"ERROR:shop:no price\n" + python, "KeyError", "ERROR:shop:no price … KeyError: 'gold'"},
-		"a bare traceback":     {python, "KeyError", "KeyError: 'gold'"},
-		"a prefixed traceback": {"2027/01/02 10:00:00 " + python, "KeyError", "2027/01/02 10:00:00 Traceback (most recent call last): … KeyError: 'gold'"},
+		"a level":          {"2027-01-02 10:00:00 ERROR no stock", "", "2027-01-02 10:00:00 ERROR no stock"},
+		"colour and CRLF":  {"\x1b[31mERROR\x1b[0m no stock\r", "", "ERROR no stock"},
+		"nginx":            {"2027/01/02 10:00:00 [error] 7#7: no stock", "", "2027/01/02 10:00:00 [error] 7#7: no stock"},
+		"logfmt":           {`time=1 level=error msg="no stock"`, "", `time=1 level=error msg="no stock"`},
+		"glog":             {"E0102 10:00:00.1 1 a.go:1] no stock", "", "E0102 10:00:00.1 1 a.go:1] no stock"},
+		"Go's log":         {"2027/01/02 10:00:00 error: no stock", "", "2027/01/02 10:00:00 error: no stock"},
+		"Python's logging": {"ERROR:shop:no price\n" + python, "KeyError", "ERROR:shop:no price … KeyError: 'gold'"},
+		"a bare traceback": {python, "KeyError", "KeyError: 'gold'"},
+		"a prefixed traceback": {
+			"2027/01/02 10:00:00 " + python, "KeyError", "2027/01/02 10:00:00 Traceback (most recent call last): … KeyError: 'gold'",
+		},
 		"chained tracebacks": {
-			python + "\n\nDuring handling of the above exception, another exception occurred:\n\n" + strings.Replace(python, "KeyError", "shop.Http404", 1),
+			python + "\n\nDuring handling of the above exception, another exception occurred:\n\n" + strings.Replace(python, "KeyError",
+				"shop.Http404", 1),
 			"Http404", "shop.Http404: 'gold'",
 		},
 		"Java": {
@@ -36,7 +39,9 @@ func TestAnErrorIsOneEventInEveryFormat(t *testing.T) {
 				"Caused by: java.io.IOException: pipe\n\t... 9 more",
 			"IllegalStateException", "10:00 ERROR c.s.Basket - no price … java.lang.IllegalStateException: closed",
 		},
-		"Node": {"TypeError: x is not a function\n    at price (/app/a.js:8:3) {\n  code: 1\n}", "TypeError", "TypeError: x is not a function"},
+		"Node": {
+			"TypeError: x is not a function\n    at price (/app/a.js:8:3) {\n  code: 1\n}", "TypeError", "TypeError: x is not a function",
+		},
 		"a Go panic": {
 			"http: panic serving 10.0.0.1:5: nil map\ngoroutine 7 [running]:\nmain.price(0x1)\n\t/app/a.go:8 +0x1\ncreated by net/http.Serve\n\t/go/s.go:1",
 			"", "http: panic serving 10.0.0.1:5: nil map",
@@ -48,7 +53,8 @@ func TestAnErrorIsOneEventInEveryFormat(t *testing.T) {
 		"Ruby": {"NoMethodError (undefined method):\napp/a.rb:8:in `price'\napp/b.rb:2:in `show'", "", "NoMethodError (undefined method):"},
 		"slog": {`{"time":"x","level":"ERROR","msg":"no price","err":"closed","tags":[1]}`, "", "no price: closed"},
 		"pino": {
-			`{"level":50,"err":{"message":"x","stack":"TypeError: x\n    at price (/a.js:8:3)"},"msg":"no price"}`, "TypeError", "no price … TypeError: x",
+			`{"level":50,"err":{"message":"x","stack":"TypeError: x\n    at price (/a.js:8:3)"},"msg":"no price"}`, "TypeError",
+			"no price … TypeError: x",
 		},
 		"a traceback in JSON": {
 			`{"levelname":"WARNING","message":"no price","exc_info":"Traceback (most recent call last):\n  File \"a.py\", line 8\nKeyError: 1"}`,

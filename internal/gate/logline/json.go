@@ -50,7 +50,8 @@ func parseJSON(line string) (e entry, ok bool) {
 	if line[0] != '{' || json.Unmarshal([]byte(line), &r) != nil {
 		return e, false
 	}
-	e.level = strings.ToLower(string(cmp.Or(r.MonologLevel, r.LevelName, r.Level, r.Severity, r.Lvl, r.LogLevel, r.ElasticLevel, r.SerilogLevel)))
+	named := cmp.Or(r.MonologLevel, r.LevelName, r.Level, r.Severity, r.Lvl, r.LogLevel, r.ElasticLevel, r.SerilogLevel)
+	e.level = strings.ToLower(string(named))
 	if number, err := strconv.Atoi(e.level); err == nil && number >= pinoError {
 		e.level = "error"
 	}

@@ -98,7 +98,8 @@ func (c *CPU) compare() string {
 
 func (c *CPU) report() gate.Report {
 	report := gate.Report{
-		Name: gate.CPU, Evidence: min(c.Duel.wealth(), 1/alpha), Threshold: 1 / alpha, Detail: notChecked + "too few requests since the warm-up",
+		Name: gate.CPU, Evidence: min(c.Duel.wealth(), 1/alpha), Threshold: 1 / alpha,
+		Detail: notChecked + "too few requests since the warm-up",
 	}
 	if c.Recent.Seconds > 0 {
 		report.Detail = c.compare()

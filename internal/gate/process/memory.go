@@ -137,7 +137,8 @@ func measure(points []point) (g growth) {
 	}
 	// floor is the least that an arm has held from a mark on, which a collection would have lowered.
 	floor := func(arm, mark int) float64 {
-		return float64(slices.MinFunc(points[at[mark]:], func(a, b point) int { return cmp.Compare(a.Least[arm], b.Least[arm]) }).Least[arm])
+		lowest := slices.MinFunc(points[at[mark]:], func(a, b point) int { return cmp.Compare(a.Least[arm], b.Least[arm]) })
+		return float64(lowest.Least[arm])
 	}
 	const final = len(marks) - 1
 	from, to := points[at[0]], points[at[final]]

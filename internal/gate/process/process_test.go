@@ -74,8 +74,12 @@ func TestEachGateFailsForItsOwnFaultAlone(t *testing.T) {
 			func(_ int, r *Reading) { r.Canary.CPU *= 4 },
 			gate.CPU, "takes 4 ms of CPU for each request, and the control 1 ms; at the full 50 requests a second it would need 0.2 cores",
 		},
-		"four times very little CPU": {change: func(_ int, r *Reading) { r.Canary.CPU, r.Control.CPU = 12*time.Millisecond, 3*time.Millisecond }},
-		"less than twice the CPU":    {change: func(_ int, r *Reading) { r.Canary.CPU, r.Control.CPU = 1900*time.Millisecond, time.Second }},
+		"four times very little CPU": {
+			change: func(_ int, r *Reading) { r.Canary.CPU, r.Control.CPU = 12*time.Millisecond, 3*time.Millisecond },
+		},
+		"less than twice the CPU": {
+			change: func(_ int, r *Reading) { r.Canary.CPU, r.Control.CPU = 1900*time.Millisecond, time.Second },
+		},
 		"the same idle CPU, over fewer requests": {change: func(_ int, r *Reading) {
 			r.Canary.CPU, r.Control.CPU, r.Control.Requests = time.Second, time.Second, 200
 		}},
@@ -87,7 +91,9 @@ func TestEachGateFailsForItsOwnFaultAlone(t *testing.T) {
 			r.Canary.Memory += int64(i) * mb
 			r.Control.Memory += int64(i) * mb
 		}},
-		"growth that levels off":     {change: func(i int, r *Reading) { r.Canary.Memory += int64(200 * mb * (1 - math.Exp(-float64(i)/50))) }},
+		"growth that levels off": {
+			change: func(i int, r *Reading) { r.Canary.Memory += int64(200 * mb * (1 - math.Exp(-float64(i)/50))) },
+		},
 		"a cache that is soon full":  {change: func(i int, r *Reading) { r.Canary.Memory += int64(min(i, 100)) * mb }},
 		"a heap that is collected":   {change: func(i int, r *Reading) { r.Canary.Memory += int64(i%60) * 3 * mb }},
 		"one step up in memory":      {change: func(i int, r *Reading) { r.Canary.Memory += int64(i/80) * 200 * mb }},

@@ -53,7 +53,8 @@ func Regressions() map[string][]Scenario {
 		"cpu": {scenario("four times the CPU", plain, dearer), scenario("the same with no control", plain, alone(dearer))},
 		"memory": {
 			scenario("30 KB leaked by each request", plain, leaking), scenario("the same with no control", plain, alone(leaking)),
-			scenario("300 KB, in a heap that is collected", managed, func(s *Scenario) { s.Canary.Leak, s.Old.Heap, s.Canary.Heap = 300e3, 50*MB, 50*MB }),
+			scenario("300 KB, in a heap that is collected", managed,
+				func(s *Scenario) { s.Canary.Leak, s.Old.Heap, s.Canary.Heap = 300e3, 50*MB, 50*MB }),
 		},
 		"logs": {
 			scenario("a new error on 3% of requests", plain, logging), scenario("the same with no control", plain, alone(logging)),

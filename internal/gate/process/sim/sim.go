@@ -63,7 +63,8 @@ func (s Scenario) Run(seed uint64) (failed gate.Report, after time.Duration) {
 	interval := process.Interval(s.Bake)
 	for now := interval; now <= s.Bake; now += interval {
 		r := process.Reading{
-			Elapsed: interval, Warm: now > gate.DefaultWarmup, Due: process.Due(now, s.Bake), Rate: s.Rate, Replicas: 1, FromBaseline: s.NoControl,
+			Elapsed: interval, Warm: now > gate.DefaultWarmup, Due: process.Due(now, s.Bake), Rate: s.Rate, Replicas: 1,
+			FromBaseline: s.NoControl,
 		}
 		r.Canary, r.CanaryLog = canary.advance(interval)
 		r.Baseline, r.OldLog = baseline.advance(interval)
