@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"sluice/internal/docker"
@@ -32,7 +33,9 @@ func (s Systems) Restore(ctx context.Context, service string) error {
 		if err != nil || !undone.Any() {
 			return err
 		}
-		if err := awaitCompose(ctx, c); err != nil {
+		// A worker's health check is not waited for, since it is taking jobs with old code.
+		serves := slices.ContainsFunc(p.Own, func(own docker.Container) bool { return own.ID() == c.ID() })
+		if err := awaitCompose(ctx, c, serves); err != nil {
 			return err
 		}
 		if err := s.restore(ctx, service, c.ID()); err != nil {
@@ -54,8 +57,8 @@ func (s Systems) nextUndone(ctx context.Context, p roster.Pool) (docker.Containe
 }
 
 // awaitCompose lets Compose finish with a container. "up --wait" and depends_on fail if it vanishes under them.
-func awaitCompose(ctx context.Context, c docker.Container) (err error) {
-	for began := time.Now(); c.Health() == "starting" && c.Running() && time.Since(began) < composeWaitLimit; {
+func awaitCompose(ctx context.Context, c docker.Container, untilHealthy bool) (err error) {
+	for began := time.Now(); untilHealthy && c.Health() == "starting" && c.Running() && time.Since(began) < composeWaitLimit; {
 		if err := timespan.Sleep(ctx, 100*time.Millisecond); err != nil {
 			return err
 		}
