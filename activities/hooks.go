@@ -17,11 +17,14 @@ type HookCall struct {
 	bake.Hook
 }
 
-// RunHook runs one of the plan's hooks against the canary. A check that says no rolls the release back.
+// RunHook runs one of the plan's hooks against the canary, or the rehearsal. A check that says no rolls the release back.
 func (a *Activities) RunHook(ctx context.Context, call HookCall) error {
 	h, p, err := a.holdPool(ctx, call.Ref)
 	if err != nil {
 		return err
+	}
+	if call.Point == release.Rehearsing {
+		return h.Rehearse(ctx)
 	}
 	configured, known := a.Roster.Config().Hooks[call.Name]
 	if !known {

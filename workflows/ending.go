@@ -24,8 +24,8 @@ func (r *run) stopTraffic(ending release.Ending, uncommit bool) (committed bool,
 // withdraw blocks the version if it earned that, and drains and removes the canary.
 func (r *run) withdraw(ending release.Ending) release.Ending {
 	r.steer(bake.Enter{Phase: release.Aborting, Kind: release.EventAborting, Message: "canary traffic has stopped: " + ending.Reason, Actor: ending.Actor})
-	// The version that a rollback brings back has already proved itself.
-	if ending.Block && !r.Request.Rollback {
+	// The version that a rollback brings back has already proved itself, and one that is only rehearsed may lack its migration.
+	if ending.Block && !r.Request.Rollback && !r.Request.Rehearse {
 		_ = r.settle(task{summary: "Block " + r.Canary.Name}, act.RecordBlock, activities.Closing{Ref: r.ref, Ending: ending}, nil) // fails only if the run is lost
 	}
 	if r.starting != nil {
@@ -66,6 +66,9 @@ func (r *run) promote() release.Ending {
 	}
 	_ = workflow.ExecuteActivity(task{summary: "Let go of old images", attempts: 3}.on(r.ctx), act.PruneImages, r.ref).Get(r.ctx, nil) // the next promotion tries again
 	ending := release.End(release.Promoted, "%s replaced %s", r.Canary.Name, r.Baseline.Name)
+	if r.Progress.Replays.Canary.Total > 0 {
+		ending.Reason += ", after " + r.Progress.Evidence()
+	}
 	if r.state.Outage.Uncompared > 0 {
 		ending.Reason += ". It was not compared, since no baseline instance could serve"
 		return *ending

@@ -45,7 +45,7 @@ func (r *run) clear(c activities.Cleared) {
 
 // migrate is never cut short, since half a migration is worse than a whole one.
 func (r *run) migrate() error {
-	if cause := r.interruption(); cause != nil || !r.cleared.Migrates {
+	if cause := r.interruption(); cause != nil || !r.cleared.Migrates || r.Request.Rehearse {
 		return cause
 	}
 	r.enter(release.Migrating, release.EventNote, "migrating with "+r.Canary.Name+", while "+r.Baseline.Name+" serves")

@@ -78,7 +78,9 @@ func (d HookDone) apply(m *machine) {
 		return
 	}
 	m.Checked = append(m.Checked, d.Hook)
-	m.record(release.EventNote, fmt.Sprintf("%s hook %s passed", d.Point, d.Name), "")
+	if d.Point != release.Rehearsing { // its gates have the verdict
+		m.record(release.EventNote, fmt.Sprintf("%s hook %s passed", d.Point, d.Name), "")
+	}
 	if m.Doing == Watching {
 		m.proceed()
 	}

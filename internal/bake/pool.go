@@ -38,6 +38,7 @@ func Combine(statuses []api.GuardStatus) api.GuardStatus {
 		all.BaselineTraffic = addTraffic(all.BaselineTraffic, s.BaselineTraffic)
 		all.CanaryTraffic = addTraffic(all.CanaryTraffic, s.CanaryTraffic)
 		all.ControlTraffic = addTraffic(all.ControlTraffic, s.ControlTraffic)
+		all.Replays = addReplays(all.Replays, s.Replays)
 		all.FellBackFor = cmp.Or(all.FellBackFor, s.FellBackFor)
 		for _, r := range s.Gates {
 			if i := slices.IndexFunc(all.Gates, func(known gate.Report) bool { return known.Name == r.Name }); i >= 0 {
@@ -52,6 +53,15 @@ func Combine(statuses []api.GuardStatus) api.GuardStatus {
 		poolRoutes(&all.Gates[i], statuses)
 	}
 	return all
+}
+
+// addReplays takes a gateway that has not begun for one that has not finished its rehearsal.
+func addReplays(a, b *gate.Replays) *gate.Replays {
+	if a == nil && b == nil {
+		return nil
+	}
+	none := &gate.Replays{}
+	return new(cmp.Or(a, none).Add(*cmp.Or(b, none)))
 }
 
 // addTraffic averages the quantiles by requests, which is close while the gateways share instances.

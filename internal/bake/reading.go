@@ -86,6 +86,9 @@ func (m *machine) doom(r Reading) *release.Ending {
 	if failed := r.failed(gate.Rollback); len(failed) > 0 {
 		return release.Fired(failed[0].Name, failed[0].Detail)
 	}
+	if failed := r.failed(gate.Pause); len(failed) > 0 && m.Plan.Rehearsal == release.RehearseOnly {
+		return release.Fired(failed[0].Name, failed[0].Detail) // there is no release for an operator to resume
+	}
 	if r.Lapse != "" && m.Restarts >= maxRestarts {
 		return release.End(release.Failed, "%s, and the step has begun again %d times", r.Lapse, maxRestarts)
 	}

@@ -34,7 +34,10 @@ func (s State) stage(step int) (stage Stage) {
 	default:
 		stage = Stage{Step: s.Plan.Steps[step-1], Phase: release.Baking, MinRequests: s.Plan.Required()}
 	}
-	if step == s.holdStep()-1 {
+	if step == 0 && s.Plan.Rehearsal != "" {
+		stage.Checks = append(stage.Checks, Hook{Point: release.Rehearsing})
+	}
+	if step == s.holdStep()-1 && s.Plan.Rehearsal != release.RehearseOnly {
 		stage.Checks = append(stage.Checks, hooks(release.BeforePromotion, s.Plan.Hooks.BeforePromotion)...)
 	}
 	return stage
@@ -148,6 +151,8 @@ func (m *machine) leave(r Reading) bool {
 	switch {
 	case !ready || m.Paused || m.checking():
 		return false
+	case m.Plan.Rehearsal == release.RehearseOnly:
+		m.end(release.End(release.Rehearsed, "%s answered like the live version: %s", m.Canary, r.Progress.Evidence()))
 	case m.Step < m.holdStep() && m.Skipping:
 		m.enter(m.holdStep())
 	case m.Step < m.holdStep():

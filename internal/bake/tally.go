@@ -40,9 +40,12 @@ type Tally struct {
 	Resumes         int
 	Baked, Waited   time.Duration
 	Served          int64
+	// Replayed counts the canary's good responses to replays, as Served does those to users.
+	Replayed int64
 	// The guards' counts in this sequence, when they were last added to those above.
-	SeenWatched time.Duration
-	SeenServed  int64
+	SeenWatched  time.Duration
+	SeenServed   int64
+	SeenReplayed int64
 
 	Down   Arm
 	Steady time.Duration
@@ -52,13 +55,13 @@ type Tally struct {
 func (t *Tally) Follow(s State) (afresh, resumed bool) {
 	afresh, resumed = t.Round != s.Round, t.Resumes != s.Resumes
 	if afresh {
-		t.Baked, t.Served = 0, 0
+		t.Baked, t.Served, t.Replayed = 0, 0, 0
 	}
 	if afresh || resumed {
 		t.Waited = 0
 	}
 	if t.Sequence != s.Sequence {
-		t.SeenWatched, t.SeenServed = 0, 0
+		t.SeenWatched, t.SeenServed, t.SeenReplayed = 0, 0, 0
 	}
 	t.Round, t.Sequence, t.Resumes = s.Round, s.Sequence, s.Resumes
 	return afresh, resumed
@@ -84,6 +87,10 @@ func (t *Tally) Read(s State, o Observation, last release.Progress) Reading {
 	}
 	stage := s.Stage()
 	p.Baked, p.Bake, p.Served, p.MinRequests = timespan.Duration(t.Baked), stage.Bake, t.Served, stage.MinRequests
+	if guard.Replays != nil {
+		p.Replays = *guard.Replays
+	}
+	p.Replays.Served = t.Replayed
 	p.Needs = slices.Concat(blind, p.Missing(func(name string) bool { return slices.Contains(o.Queries, name) && s.Percent < 100 }))
 	if guard.State == api.Suspended {
 		p.Needs = append(p.Needs, "the end of the canary's suspension")
@@ -139,10 +146,13 @@ func (t *Tally) noteAvailability(guard api.GuardStatus, o Observation) {
 // count adds what the guards have seen since the last observation. Time without evidence is waiting, not bake.
 func (t *Tally) count(s State, guard api.GuardStatus, o Observation, sighted bool) {
 	var watched time.Duration
-	var served int64
+	var served, replayed int64
 	if o.Unreachable == nil && guard.Sequence == s.Sequence {
 		watched, served = max(0, guard.Watched.Std()-t.SeenWatched), max(0, guard.Served-t.SeenServed)
 		t.SeenWatched, t.SeenServed = guard.Watched.Std(), guard.Served
+		if guard.Replays != nil {
+			replayed, t.SeenReplayed = max(0, guard.Replays.Served-t.SeenReplayed), guard.Replays.Served
+		}
 	}
 	if s.Idle() {
 		return
@@ -156,6 +166,7 @@ func (t *Tally) count(s State, guard api.GuardStatus, o Observation, sighted boo
 	baked := min(watched, s.Stage().Bake.Std()-t.Baked)
 	t.Baked += baked
 	t.Served += served
+	t.Replayed += replayed
 	if baked == 0 && s.Percent > 0 {
 		t.Waited += o.Elapsed
 	}

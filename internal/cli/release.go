@@ -30,19 +30,25 @@ func (l *launch) addFlags(cmd *cobra.Command) {
 }
 
 func (a *app) releaseCommand() *cobra.Command {
-	var l launch
-	var env []string
-	cmd := &cobra.Command{
-		Use:   "release SERVICE [IMAGE]",
-		Short: "Release a version through a canary, and follow it to its end",
-		Long: `Release a version through a canary, and follow it to its end. The release runs in sluiced:
+	cmd := a.imageCommand(false)
+	cmd.Use = "release SERVICE [IMAGE]"
+	cmd.Short = "Release a version through a canary, and follow it to its end"
+	cmd.Long = `Release a version through a canary, and follow it to its end. The release runs in sluiced:
 stopping this command does not stop it, and repeating the command attaches to it.
 
 Exit codes: 0 promoted or unchanged, 3 rolled back, 4 refused, 5 inconclusive,
-1 failed or cancelled, 2 a mistake on the command line.`,
-		Example: `  sluice release checkout registry.example.com/shop/checkout:1.4.0
+1 failed or cancelled, 2 a mistake on the command line.`
+	cmd.Example = `  sluice release checkout registry.example.com/shop/checkout:1.4.0
   sluice release checkout shop/checkout:1.4.0 --plan progressive --detach
-  sluice release chat --env PROMPT_VERSION=v7`,
+  sluice release chat --env PROMPT_VERSION=v7`
+	return cmd
+}
+
+// imageCommand is what release and rehearse share: a service, and an image or variables.
+func (a *app) imageCommand(rehearse bool) *cobra.Command {
+	l := launch{Request: release.Request{Rehearse: rehearse}}
+	var env []string
+	cmd := &cobra.Command{
 		Args:              takes(1, 2),
 		ValidArgsFunction: a.completeService,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {

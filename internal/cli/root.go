@@ -116,7 +116,7 @@ they are found by themselves. SLUICE_CA_FILE names a private certificate authori
 			root.AddCommand(command)
 		}
 	}
-	group("Release:", a.releaseCommand(), a.upCommand(), a.rollbackCommand(), a.statusCommand(), a.watchCommand())
+	group("Release:", a.releaseCommand(), a.rehearseCommand(), a.upCommand(), a.rollbackCommand(), a.statusCommand(), a.watchCommand())
 	group("Steer a running release:", a.signalCommands()...)
 	group("Look back:", a.historyCommand(), a.routesCommand(), a.blockedCommand(), a.blockCommand(), a.unblockCommand(), a.reviewCommand())
 	group("Set up:", a.planCommand(), a.doctorCommand(), a.loginCommand(), a.forgetCommand())

@@ -27,6 +27,11 @@ func (f *Fleet) Trip(ctx context.Context, service string, trip api.Trip) (api.Gu
 	return bake.Combine(tripped), err
 }
 
+// Rehearse asks every gateway for its rehearsal, and reads its guard.
+func (f *Fleet) Rehearse(ctx context.Context, service string, epoch int64) ([]api.GuardStatus, error) {
+	return gather(f, func(g *api.Client) (api.GuardStatus, error) { return g.Rehearse(ctx, service, epoch) })
+}
+
 // Guards reads the guard of each gateway that has one in the epoch.
 func (f *Fleet) Guards(ctx context.Context, service string, epoch int64) (guards []api.GuardStatus, err error) {
 	statuses, err := gather(f, func(g *api.Client) (api.GuardStatus, error) {

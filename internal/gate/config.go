@@ -128,7 +128,7 @@ func (c Config) Action(name string) Action {
 	if action, ok := c.Actions[name]; ok {
 		return action
 	}
-	if slices.Contains([]string{ClientErrors, Responses, MissingFiles, Clients, Logs, Memory, CPU}, name) {
+	if slices.Contains([]string{ClientErrors, Responses, MissingFiles, Clients, Logs, Memory, CPU, ReplayResponses, ReplayLatency}, name) {
 		return Pause
 	}
 	return Rollback
@@ -155,6 +155,7 @@ func (c Config) Rules() []Rule {
 func builtinNames() []string {
 	names := []string{Errors, ClientErrors, MostRequestsFail, Container, ErrorBudget, Clients}
 	names = append(names, RouteLatency, Responses, MissingFiles, FullLoad, Logs, Memory, CPU)
+	names = append(names, ReplayGates[:]...)
 	for _, q := range Quantiles {
 		names = append(names, q.Gate, q.Budget)
 	}

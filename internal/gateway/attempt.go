@@ -62,6 +62,9 @@ func (c *call) end(resp *http.Response, err error) {
 		t.arm.errors.Add(1)
 	}
 	c.ticket.End(now, result)
+	if c.view.spec.Replay.On() {
+		c.noteForReplay(resp, err, now)
+	}
 	if result.Status == http.StatusSwitchingProtocols {
 		now = c.answered // how long a tunnel lasts is not latency
 	}

@@ -36,6 +36,8 @@ type Gateway struct {
 	assets    assets.Store
 	unrouted  atomic.Int64
 	instances atomic.Int64
+	// replaying counts the services that have replay on.
+	replaying atomic.Int64
 	// overloaded counts the requests that were shed.
 	overloaded atomic.Int64
 	untrusted  untrustedPeers

@@ -203,10 +203,11 @@ func (t *serviceTraffic) recent(now time.Time) (rate, errorRate float64) {
 
 // sampleLoop does the gateway's once-a-second chores.
 func (g *Gateway) sampleLoop() {
-	for g.background.Err() == nil {
+	for second := 1; g.background.Err() == nil; second++ {
 		sleep(g.background, time.Second, nil)
 		g.accessLog.sink.Load().flush()
 		g.measureCapacity()
+		g.tidySamples(time.Now(), second%60 == 0)
 		now := time.Now()
 		g.mu.RLock()
 		for _, s := range g.services {

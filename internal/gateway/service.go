@@ -8,6 +8,7 @@ import (
 
 	"sluice/internal/gateway/api"
 	"sluice/internal/gateway/guard"
+	"sluice/internal/gateway/replay"
 	"sluice/internal/gateway/route"
 	"sluice/internal/routing"
 )
@@ -19,6 +20,9 @@ type service struct {
 	// view is all that a request reads.
 	view    atomic.Pointer[view]
 	traffic serviceTraffic
+	// sample outlasts releases, and suspects passes on the reads that a canary has failed.
+	sample   replay.Sample
+	suspects chan *replay.Request
 	// lastDown is nil unless a container is expected back.
 	lastDown atomic.Pointer[time.Time]
 	routes   route.Table
@@ -44,6 +48,7 @@ type service struct {
 
 func newService(g *Gateway, name string) *service {
 	s := &service{name: name, gateway: g, instances: map[string]*instance{}, arms: map[armKey]*armSeries{}, unwatch: func() {}}
+	s.suspects = make(chan *replay.Request, 8)
 	s.traffic.sample(time.Now())
 	return s
 }
@@ -111,6 +116,7 @@ func (s *service) status() api.ServiceStatus {
 	}
 	status.Answered = s.answered()
 	status.Rate, status.ErrorRate = s.traffic.recent(time.Now())
+	status.Sampled, _ = s.sample.Size()
 	for _, t := range v.targets {
 		in := t.status
 		in.InFlight, in.Requests = t.instance.inFlight.Load(), t.instance.series.requests.Load()

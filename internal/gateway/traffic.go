@@ -53,6 +53,8 @@ type call struct {
 
 	// succeeded is set if an instance gave a good answer below 400.
 	succeeded bool
+	// model is set if the request and its answer are fit to be replayed, and canaryFailed if a canary failed it first.
+	model, canaryFailed bool
 	// route is nil if the request fits none that is known.
 	route *route.Route
 	// cookie is set if the response is to carry one, and uncached if the browser must not keep it.
@@ -161,7 +163,7 @@ func (c *call) forward(chosen choice) {
 
 // shields reports whether the baseline should answer in place of a canary that has failed.
 func (c *call) shields(chosen choice, resp *http.Response, err error) bool {
-	if !c.view.spec.Shield || c.target.variant != canaryVariant || !chosen.Randomised ||
+	if c.target.variant != canaryVariant || !chosen.Randomised || !c.view.spec.Shield && !c.rereadable() ||
 		c.r.Method != http.MethodGet && c.r.Method != http.MethodHead || !c.exchange.Repeatable() {
 		return false
 	}
@@ -231,11 +233,14 @@ func (c *call) finish() {
 	if c.open {
 		c.end(nil, proxy.ErrClient) // after a panic, which is not the instance's fault
 	}
-	c.exchange.Close()
 	if c.service != nil {
 		c.service.traffic.count(c.failed)
 		c.learnRoute()
 	}
+	if c.model {
+		c.keepForReplay()
+	}
+	c.exchange.Close()
 	c.gateway.accessLog.write(c)
 	*c = call{}
 	calls.Put(c)

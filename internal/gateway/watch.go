@@ -21,6 +21,7 @@ func (s *service) startWatch(gd *guard.Guard) {
 	s.unwatch = stop
 	gd.Cover(&s.routes)
 	changed := gd.Changed()
+	s.gateway.workers.Go(func() { s.replayFor(ctx, gd) })
 	s.gateway.workers.Go(func() {
 		ticker := time.NewTicker(guard.TickEvery)
 		defer ticker.Stop()

@@ -36,6 +36,9 @@ var endStates = map[release.Outcome]string{
 }
 
 func statusFor(r release.Release, e release.Event) (status, bool) {
+	if r.Request.Rehearse { // it deploys nothing
+		return status{}, false
+	}
 	if e.Kind != release.EventEnded {
 		state, ok := stepStates[e.Kind]
 		return status{state, e.Message}, ok

@@ -64,6 +64,7 @@ func (k *Checker) examine(ctx context.Context, owner string, req release.Request
 	if !req.Rollback {
 		e.checkCommands(ctx, owner, s)
 		e.checkQueries(ctx, s, e.canary.Name)
+		e.checkReplay(s)
 		e.checkEvidence()
 		e.checkControl(ctx)
 	}
@@ -191,8 +192,11 @@ func (e *examination) checkEvidence() {
 	for _, g := range e.gateways {
 		rate += g.Rate
 	}
+	if e.req.Rehearse || e.sampled() > 0 {
+		return
+	}
 	if shortfall := e.plan.Shortfall(rate); shortfall != "" && len(e.plan.Hooks.Load) == 0 {
-		e.warn("traffic", "%s, or %s", shortfall, e.lowTrafficAdvice())
+		e.warn("traffic", "%s, or %s%s", shortfall, e.lowTrafficAdvice(), e.replayAdvice())
 	}
 	if e.plan.Name != "" && e.plan.Required() == 0 && len(e.plan.Hooks.Smoke) == 0 {
 		e.warn("hooks", "plan %s can pass without traffic, and only the health check tests the canary first. Add a smoke hook to the service", e.plan.Name)

@@ -63,7 +63,7 @@ func (t Tone) Icon() string {
 // Tone sorts the status for display.
 func (s Status) Tone() Tone {
 	switch {
-	case s.Outcome == Promoted || s.Outcome == Unchanged:
+	case s.Outcome == Promoted || s.Outcome == Unchanged || s.Outcome == Rehearsed:
 		return Good
 	case s.Outcome == RolledBack || s.Outcome == Failed || s.Phase == Aborting:
 		return Bad
@@ -115,6 +115,9 @@ type Stage struct {
 // Stages lays the plan out for display.
 func (s Status) Stages() []Stage {
 	var stages []Stage
+	if s.Plan.Rehearsal == RehearseOnly {
+		return nil
+	}
 	add := func(label string) {
 		state := StageAhead
 		switch step := len(stages) + 1; {

@@ -3,6 +3,7 @@ package release
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"sluice/internal/gate"
@@ -12,15 +13,44 @@ import (
 // Missing lists the evidence that a step still lacks. A plan that asks for no requests waives that of
 // the gates on the gateway's traffic, but not of full-load or those named in own.
 func (p Progress) Missing(own func(gate string) bool) (needs []string) {
-	if p.Served < p.MinRequests {
-		needs = append(needs, fmt.Sprintf("%d more good responses from the canary (%d of %d)", p.MinRequests-p.Served, p.Served, p.MinRequests))
+	served, replayed := p.Served, p.restsOnReplays()
+	if replayed {
+		served += p.Replays.Served
+	}
+	if served < p.MinRequests {
+		needs = append(needs, fmt.Sprintf("%d more good responses from the canary (%d of %d)", p.MinRequests-served, served, p.MinRequests))
+	}
+	if p.Replays.Doubtful && p.MinRequests > 0 {
+		needs = append(needs, "more replays, to tell from chance what the last ones showed")
 	}
 	for _, g := range p.Gates {
-		if g.Lacking() && (p.MinRequests > 0 || own(g.Name) || g.Name == gate.FullLoad) {
+		if g.Lacking() && (p.MinRequests > 0 && !replayed || own(g.Name) || g.Name == gate.FullLoad) {
 			needs = append(needs, g.Name+": "+g.Detail)
 		}
 	}
 	return needs
+}
+
+// leaning is the evidence, as odds against chance, at which a gate on live traffic is not overruled by replays.
+const leaning = 20
+
+// restsOnReplays reports whether replays stand in for the live traffic that a step lacks. They say nothing
+// of writes, so they do not while what little live traffic there is speaks against the canary.
+func (p Progress) restsOnReplays() bool {
+	leans := func(g gate.Report) bool {
+		return g.Tier == gate.Statistical && g.Action != gate.Notify && g.Evidence >= leaning
+	}
+	return p.Served < p.MinRequests && p.Replays.Served > 0 && !p.Replays.Doubtful && !slices.ContainsFunc(p.Gates, leans)
+}
+
+// Evidence counts the canary's live and replayed requests apart, and says what replays leave out.
+func (p Progress) Evidence() string {
+	untried := "writes were not tried"
+	if p.Canary.Requests > 0 {
+		untried += ", unless users sent some"
+	}
+	return fmt.Sprintf("%d live requests and %d replayed reads on %d routes; %s",
+		p.Canary.Requests, p.Replays.Canary.Total, p.Replays.Routes, untried)
 }
 
 // Passed reports whether the step's time has run and nothing is missing.

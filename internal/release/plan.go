@@ -21,7 +21,18 @@ type Plan struct {
 	// Hold is the time at 100% before the commit, with the baseline idle.
 	Hold  *timespan.Duration `json:"hold,omitempty" koanf:"hold"`
 	Hooks Hooks              `json:"hooks,omitzero" koanf:"hooks"`
+	// Rehearsal is set by preflight, for a service that has replay on.
+	Rehearsal Rehearsal `json:"rehearsal,omitempty" koanf:"-"`
 }
+
+// Rehearsal says whether the canary is tried on replayed requests before the first step, and what follows.
+type Rehearsal string
+
+// The kinds of rehearsal.
+const (
+	RehearseFirst Rehearsal = "first"
+	RehearseOnly  Rehearsal = "only"
+)
 
 // Step gives the canary a share of traffic for a time.
 type Step struct {
@@ -46,6 +57,8 @@ const (
 	Smoke           Point = "smoke"
 	Load            Point = "load"
 	BeforePromotion Point = "before-promotion"
+	// Rehearsing has no hook of the owner's.
+	Rehearsing Point = "rehearsal"
 )
 
 // The values that a plan leaves out.

@@ -43,6 +43,7 @@ type Outcome string
 const (
 	Promoted     Outcome = "promoted"
 	Unchanged    Outcome = "unchanged"
+	Rehearsed    Outcome = "rehearsed"
 	RolledBack   Outcome = "rolled-back"
 	Refused      Outcome = "refused"
 	Inconclusive Outcome = "inconclusive"
@@ -53,7 +54,7 @@ const (
 // ExitCode is the status that `sluice release` exits with.
 func (o Outcome) ExitCode() int {
 	switch o {
-	case Promoted, Unchanged:
+	case Promoted, Unchanged, Rehearsed:
 		return 0
 	case RolledBack:
 		return 3
@@ -103,6 +104,8 @@ type Progress struct {
 	Bake        timespan.Duration `json:"bake"`
 	Served      int64             `json:"served"`
 	MinRequests int64             `json:"minRequests"`
+	// Replays covers the release, except for its Served, which like the one above covers the step.
+	Replays gate.Replays `json:"replays,omitzero"`
 	// Needs lists what the step still waits for, beyond its bake time.
 	Needs []string `json:"needs,omitempty"`
 	// Deadline is when the step gives up waiting for those. It is zero while the step is idle or needs nothing.

@@ -64,6 +64,8 @@ type Request struct {
 	IfBusy       IfBusy    `json:"ifBusy,omitempty"`
 	// Up releases what the service's Compose files describe, in place of Image and Env.
 	Up bool `json:"up,omitempty"`
+	// Rehearse tries the version on replayed requests, and stops there.
+	Rehearse bool `json:"rehearse,omitempty"`
 	// Rollback brings back the previous version, in place of Image and Env.
 	Rollback bool `json:"rollback,omitempty"`
 	// Undoes, if set, is the release whose version must still be live for the rollback to go ahead.
@@ -119,6 +121,9 @@ func (r Request) Validate() error {
 	}
 	if err := route.CheckPatterns(r.Changes); err != nil {
 		errs = append(errs, fmt.Errorf("changes: %w", err))
+	}
+	if r.Rehearse && (r.Rollback || r.IfBusy == Replace || r.Migration != "") {
+		errs = append(errs, errors.New("a rehearsal changes nothing, so it cannot roll back, migrate or replace a release"))
 	}
 	if r.Version != "" {
 		errs = append(errs, CheckName("version", r.Version))
@@ -198,6 +203,9 @@ func (r Request) Summary() string {
 		return "rollback of " + r.Service
 	}
 	parts := []string{"release of " + r.Service}
+	if r.Rehearse {
+		parts[0] = "rehearsal of " + r.Service
+	}
 	if target := cmp.Or(r.Version, r.Image); target != "" {
 		parts = append(parts, target)
 	}

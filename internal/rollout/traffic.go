@@ -39,6 +39,7 @@ func (j Job) Split(ctx context.Context, p roster.Pool, sequence int64, percent f
 	if err != nil {
 		return err
 	}
+	guard.Replay = j.replayTerms(percent)
 	if len(roster.Fit(p.Controls)) == 0 && !j.Request.Rollback {
 		guard.Gates, guard.NoControl = withoutControl(guard.Gates), true
 	}

@@ -63,7 +63,9 @@ volumes: {uploads: {}}
 		p.replace("compose.yaml", "[/cache]", `[/cache, "uploads:/uploads"]`)
 		output := p.sluiceUp(release.Promoted)
 		assert.Contains(t, output, "settings that change: mount /uploads, variable GREETING, variable KEY\n")
-		settings := func() []string { return []string{p.sees("APP_VERSION"), p.sees("PROMPT_VERSION"), p.sees("KEY"), p.sees("GREETING")} }
+		settings := func() []string {
+			return []string{p.sees("APP_VERSION"), p.sees("PROMPT_VERSION"), p.sees("KEY"), p.sees("GREETING")}
+		}
 		assert.Equal(t, []string{"v2", "v7", "second-secret", ""}, settings(), "what was released stays")
 		assert.Contains(t, p.inspect("web", "{{.Mounts}}")[1], p.Name+"_uploads")
 		p.upChangesNothing()

@@ -38,7 +38,9 @@ func wholeApplication(t harness.T) {
 	s.Options.Baseline = "compose: {project: " + s.Name + ", service: web}"
 	s.Adopt("com.docker.compose.project=" + s.Name)
 	folder, data := harness.TempDir(t), harness.TempDir(t)
-	write := func(name, content string) { harness.Must(t, os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600)) }
+	write := func(name, content string) {
+		harness.Must(t, os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600))
+	}
 	write("docker-compose.yml", fmt.Sprintf(project, s.Image("v1"), data))
 	write(".env", "SECRET_KEY=first-secret\n")
 	up := harness.Run(t, folder, nil, append(compose, "--project-name", s.Name, "up", "--detach")...)

@@ -171,7 +171,9 @@ func TestAVersionThatListensOnAnotherPortIsReleasedAndRolledBack(t *testing.T) {
 	t.Parallel()
 	published := harness.FreeAddress(t)
 	s := harness.New(t, harness.Options{Run: []string{"--publish", published + ":8080"}})
-	direct := func() string { return harness.Fetch(t.Context(), "GET", "http://"+published, "").Header.Get("X-App-Version") }
+	direct := func() string {
+		return harness.Fetch(t.Context(), "GET", "http://"+published, "").Header.Get("X-App-Version")
+	}
 	load := s.Load(100)
 	assert.Contains(t, s.Do("release", "app", s.Import(s.Name+":v2", "demoapp", "ENV APP_VERSION=v2 PORT=9000", "EXPOSE 9000")), "port 9000")
 	s.Serves("v2")

@@ -50,7 +50,7 @@ func Stories() []Story {
 		stopped = []Ending{rolledBack, paused}
 		pause   = []Ending{paused}
 	)
-	return []Story{
+	return append([]Story{
 		{Name: "unchanged", Summary: "The API, unchanged", shared: api, rate: 50, right: healthy},
 		{Name: "assets", Summary: "Every hashed asset's name changes", added: traits(shop.NewAssets), browsers: 100, right: healthy},
 		{
@@ -122,7 +122,7 @@ func Stories() []Story {
 			Name: "quiet-broken", Summary: "Fails everything, at one request every 5 s", settings: "replay: true",
 			added: traits(shop.Broken), rate: 0.2, right: right{endings: []Ending{rolledBack}, within: time.Minute},
 		},
-	}
+	}, Replayed()...)
 }
 
 // Choose returns the stories with some names, runtimes among them, or the shop's for no names.

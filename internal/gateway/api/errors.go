@@ -16,6 +16,8 @@ const (
 	CodeLastVersion Code = "last-version"
 	// CodeTaken means that another service has the address.
 	CodeTaken Code = "taken"
+	// CodeNoReplay means that the service does not have replay on.
+	CodeNoReplay Code = "no-replay"
 	// CodeStatic means that the gateway's configuration file owns the service or instance.
 	CodeStatic Code = "static"
 )

@@ -19,6 +19,7 @@ type Guard struct {
 	PreviewSecret string `json:"previewSecret,omitempty"`
 	// Changes lists the routes whose responses the release means to change. It never excuses a failure.
 	Changes []route.Pattern `json:"changes,omitempty"`
+	Replay  ReplayTerms     `json:"replay,omitzero"`
 	// Sequence rises with each step. A higher one restarts the step's counts and ends a lapse or a
 	// fall-back; a lower one is stale.
 	Sequence int64 `json:"sequence,omitempty"`
@@ -95,6 +96,8 @@ type GuardStatus struct {
 	ControlTraffic gate.Traffic  `json:"controlTraffic,omitzero"`
 	Gates          []gate.Report `json:"gates"`
 	Trip           *Trip         `json:"trip,omitempty"`
+	// Replays is nil unless the gateway has begun to replay.
+	Replays *gate.Replays `json:"replays,omitempty"`
 	// FellBack is set once trouble at 100% has sent traffic back to the last split. FellBackFor says what it was.
 	FellBack    bool   `json:"fellBack,omitempty"`
 	FellBackFor string `json:"fellBackFor,omitempty"`

@@ -42,6 +42,8 @@ type Service struct {
 	Affinity      Affinity          `json:"affinity,omitzero" koanf:"affinity"`
 	// Shield has the baseline answer a GET or HEAD that the canary fails.
 	Shield bool `json:"shield,omitempty" koanf:"shield"`
+	// Replay lets the gateway send reads again, to try a canary on them. It includes Shield.
+	Replay *Replay `json:"replay,omitempty" koanf:"replay"`
 	// Routes names routes that the gateway would not tell apart by itself.
 	Routes []route.Pattern `json:"routes,omitempty" koanf:"routes"`
 	// Blocked lists the versions whose files are never served in another's place.
@@ -116,6 +118,7 @@ func (s Service) Validate() error {
 		f = append(f, fmt.Errorf("routes: %w", err))
 	}
 	f.add(len(s.Blocked) > MaxListLength, "blocked is limited to %d versions", MaxListLength)
+	f = append(f, s.Replay.validate())
 	header := s.Affinity.Header
 	f.add(header != "" && (len(header) > MaxTextLength || !httpguts.ValidHeaderFieldName(header)), "affinity: %.60q is not a header name", header)
 	return errors.Join(f...)

@@ -76,6 +76,8 @@ type ServiceStatus struct {
 	ErrorRate float64 `json:"errorRate"`
 	// Answered counts, by version, the responses and failures since the gateway started.
 	Answered map[string]gate.Counts `json:"answered,omitempty"`
+	// Sampled counts the requests that are kept for replay.
+	Sampled int `json:"sampled,omitempty"`
 	// Epoch is the newest that the gateway has seen for this service.
 	Epoch int64 `json:"epoch"`
 	// Region and Neighbours are the gateway's. An instance that names no region is local.

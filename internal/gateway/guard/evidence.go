@@ -20,6 +20,7 @@ type evidence struct {
 	Load      loadCase                 `json:"load,omitzero"`
 	Files     lostFile                 `json:"files,omitzero"`
 	Clients   gate.Latch               `json:"clients,omitzero"`
+	Replay    replayCase               `json:"replay,omitzero"`
 	// Comparisons is where format 1 kept each statistical gate.
 	Comparisons map[string]gate.Comparison `json:"comparisons,omitempty"`
 }
@@ -66,7 +67,7 @@ func (b *routeBook) question(name questionName) *question {
 func (g *Guard) save(compact bool) evidence {
 	e := evidence{
 		Inquiries: map[string]savedInquiry{}, Budgets: map[string]gate.Budget{}, Rules: map[string]gate.Tripwire{},
-		Load: *g.panel.load.loadCase, Files: *g.files.stored, Clients: *g.panel.clients.Latch,
+		Load: *g.panel.load.loadCase, Files: *g.files.stored, Clients: *g.panel.clients.Latch, Replay: g.panel.replay.clone(),
 	}
 	for _, m := range g.panel.members {
 		switch j := m.judge.(type) {

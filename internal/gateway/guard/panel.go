@@ -37,6 +37,7 @@ type panel struct {
 	mostFail                                      *gate.Tripwire
 	clients                                       clientsGate
 	load                                          *loadGate
+	replay                                        *replayCase
 }
 
 // gateAbout names the gate that a change in a kind of response belongs to.
@@ -106,6 +107,10 @@ func (g *Guard) configure(saved evidence) {
 	join(gate.MissingFiles, g.files)
 	p.clients = clientsGate{g, &saved.Clients}
 	join(gate.Clients, p.clients)
+	p.replay = new(saved.Replay.clone())
+	for _, name := range gate.ReplayGates {
+		join(name, replayGate{p.replay, name})
+	}
 
 	g.config.Store(new(spec.Gates))
 	g.routes.declare(spec.Changes)

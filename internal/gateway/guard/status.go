@@ -83,7 +83,11 @@ func (g *Guard) status() api.GuardStatus {
 	if life.Trip != nil {
 		s.Trip = new(*life.Trip)
 	}
+	s.Replays = g.panel.replay.clone().Replays
 	for _, m := range g.panel.members {
+		if _, replays := m.judge.(replayGate); replays && s.Replays == nil {
+			continue
+		}
 		if m.name != gate.Clients || life.PeriodEnd > 0 {
 			s.Gates = append(s.Gates, g.report(m))
 		}

@@ -148,6 +148,9 @@ func (t *Table) Find(r Request) *Route {
 	return nil
 }
 
+// Match is Find for a route that may have had only one request.
+func (t *Table) Match(r Request) *Route { return t.find(t.shape(r)) }
+
 // Count adds a request to a route that Find returned.
 func (r *Route) Count() { r.hits.Add(1) }
 

@@ -76,7 +76,9 @@ func (s *shop) answer(w http.ResponseWriter, r *http.Request, e endpoint) {
 	default:
 		fmt.Fprintf(s.log, "%s INFO %s %s 200 in %d ms\n", now, r.Method, r.URL.Path, latency.Milliseconds())
 		w.Header().Set("Content-Type", "application/json")
-		if !s.has(e.empty) {
+		if s.has(NoPrices) {
+			fmt.Fprintf(w, `{"id": %d, "name": "teapot", "tags": ["china"]}`, rand.N(Products))
+		} else if !s.has(e.empty) {
 			fmt.Fprintf(w, `{"id": %d, "name": "teapot", "price": %.2f, "tags": ["china"]}`, rand.N(Products), 100*rand.Float64())
 		}
 	}

@@ -40,6 +40,7 @@ const (
 	BrokenRefunds  Trait = "broken-refunds"
 	SlowInvoices   Trait = "slow-invoices"
 	EmptyCarts     Trait = "empty-carts"
+	NoPrices       Trait = "no-prices"
 	// Overloaded is a second slower, and sheds 5%, above 20 requests a second.
 	Overloaded Trait = "overloaded"
 	// Wasteful computes eight times as much as Busy.
