@@ -18,7 +18,8 @@ import (
 // pageActor follows the token's name in the record, as in "on-call for the web page".
 const pageActor = "the web page"
 
-var errMovedOn = refuse(http.StatusConflict, "Nothing was done, because things changed while this page was open. Read it again before you confirm.")
+var errMovedOn = refuse(http.StatusConflict,
+	"Nothing was done, because things changed while this page was open. Read it again before you confirm.")
 
 // action is something that an operator can do from a page.
 type action struct {

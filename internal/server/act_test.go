@@ -121,7 +121,8 @@ func TestFormsWorkBehindAProxyThatRewritesTheHost(t *testing.T) {
 	w := newWorld(t)
 	w.options.Config().API.URL = "http://sluice.example.com/"
 	w.url = w.replica()
-	for origin, want := range map[string]int{"http://sluice.example.com": http.StatusSeeOther, "http://shop.example.com": http.StatusForbidden} {
+	statuses := map[string]int{"http://sluice.example.com": http.StatusSeeOther, "http://shop.example.com": http.StatusForbidden}
+	for origin, want := range statuses {
 		assert.Equal(t, want, w.send("POST /ui/login", "token=reader", http.Header{"Origin": {origin}}).status, origin)
 	}
 }

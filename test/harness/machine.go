@@ -83,6 +83,7 @@ func (m Machine) Reboot() {
 
 // lastWords does not use the test's context, which has ended by the time of a clean-up.
 func lastWords(machine string) []byte {
-	journal, _ := exec.CommandContext(context.Background(), "docker", "exec", machine, "journalctl", "--lines=60", "--no-pager").CombinedOutput()
+	cmd := exec.CommandContext(context.Background(), "docker", "exec", machine, "journalctl", "--lines=60", "--no-pager")
+	journal, _ := cmd.CombinedOutput()
 	return journal
 }

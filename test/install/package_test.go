@@ -50,10 +50,12 @@ func TestThePackageFromTutorialToRemoval(t *testing.T) {
 	assert.Equal(t, "reader\n", m.Do("stat --format=%U /home/reader/shop/compose.override.yaml"), "the pin is the project owner's file")
 	assert.Contains(t, m.Do("cat /usr/share/bash-completion/completions/sluice"), "__start_sluice")
 	assert.Contains(t, m.Do("sluice __complete rollback ''"), "web")
-	assert.Contains(t, m.Do("docker load --input /usr/share/sluice/sluice-gateway.tar.gz; docker run --rm sluice-gateway --version"), "v0.1.0\n")
+	m.Do("docker load --input /usr/share/sluice/sluice-gateway.tar.gz")
+	assert.Contains(t, m.Do("docker run --rm sluice-gateway --version"), "v0.1.0\n")
 
 	t.Log("upgrading during a release")
-	m.Do(`cd /home/reader/shop; docker build --quiet --tag shop:1.3 --build-arg PRICE=9.90 .; sluice release web shop:1.3 --plan trial --detach`)
+	m.Do(`cd /home/reader/shop; docker build --quiet --tag shop:1.3 --build-arg PRICE=9.90 .
+		sluice release web shop:1.3 --plan trial --detach`)
 	m.Await("sluice status web | grep baking")
 	m.Do(countRequests)
 	m.Await("test -s /srv/statuses")
@@ -79,7 +81,8 @@ func TestThePackageFromTutorialToRemoval(t *testing.T) {
 	follow(t, m, tutorial[last])
 	assert.Equal(t, "Dockerfile\napp.py\ncompose.yaml\nvisitors.pid\n", m.Do("ls --almost-all /home/reader/shop"))
 	assert.NotContains(t, m.Do("docker images shop; docker ps --all; docker network ls"), "sluice")
-	assert.Empty(t, m.Do(`find / -xdev -iname '*sluice*' -not -path '/home/reader/sluice-*.deb'; grep -s sluice /etc/passwd /etc/group || true`))
+	assert.Empty(t, m.Do(`find / -xdev -iname '*sluice*' -not -path '/home/reader/sluice-*.deb'
+		grep -s sluice /etc/passwd /etc/group || true`))
 }
 
 // No Red Hat system can be built here, so this only reads the .rpm.
@@ -91,7 +94,8 @@ func TestTheRPMHoldsWhatTheDebDoes(t *testing.T) {
 		return result.Stdout
 	}
 	inRPM := strings.Fields(run(`rpm --query --list --package "$0.rpm"`))
-	inDeb := strings.Fields(run(`dpkg-deb --fsys-tarfile "$0.deb" | tar -t | grep -v '/$' | sed 's/^\.//; s/vendor-completions/site-functions/'`))
+	inDeb := strings.Fields(run(`dpkg-deb --fsys-tarfile "$0.deb" | tar -t | grep -v '/$' |
+		sed 's/^\.//; s/vendor-completions/site-functions/'`))
 	assert.Contains(t, inDeb, "/usr/lib/systemd/system/sluiced.service")
 	assert.Subset(t, inRPM, inDeb)
 	assert.NotContains(t, inRPM, "/usr/bin", "directories of the system belong to other packages")

@@ -56,6 +56,8 @@ func Confirm(frame Frame, c Confirmation) (HTML, error) {
 	return render("confirm.html", page[Confirmation]{frame, c.Question, false, c})
 }
 
+const stoppedAndBlocked = " is stopped, and blocked from being released again."
+
 // offered lists the signals that the pages send, in the order of their buttons.
 var offered = []release.Signal{release.SignalAbort, release.SignalApprove, release.SignalResume, release.SignalPause, release.SignalPromote}
 
@@ -97,18 +99,18 @@ func (d ReleaseData) AskSignal(signal release.Signal) Confirmation {
 	canary, baseline := d.Label(), d.baselineName()
 	switch signal {
 	case release.SignalAbort:
-		c.Effects = []string{fmt.Sprintf("All traffic goes to %s at once. %s is stopped, and blocked from being released again.", baseline, canary)}
+		c.Effects = []string{"All traffic goes to " + baseline + " at once.", canary + stoppedAndBlocked}
 		c.Option = "Do not block " + canary
 		c.Seen = d.ID // stopping is right whatever has happened since
 	case release.SignalPause:
-		c.Effects = []string{fmt.Sprintf("%s keeps its share of the traffic until someone resumes or aborts. The gates can still roll it back.", canary)}
+		c.Effects = []string{canary + " keeps its share of the traffic until someone resumes or aborts.", "The gates can still roll it back."}
 		c.Seen = d.ID
 	case release.SignalResume:
 		c.Effects = []string{"The plan goes on. A gate that paused the release is accepted for this step."}
 	case release.SignalApprove:
 		c.Effects = []string{fmt.Sprintf("The plan goes on, and %s replaces %s if the rest of it passes.", canary, baseline)}
 	default:
-		c.Effects = []string{fmt.Sprintf("The remaining steps are skipped, and %s replaces %s without the evidence that they would bring.", canary, baseline)}
+		c.Effects = []string{"The remaining steps are skipped.", canary + " replaces " + baseline + " without the evidence that they would bring."}
 	}
 	if c.Seen == "" {
 		c.Seen = fmt.Sprint(d.ID, "/", d.lastEvent(release.EventPaused, release.EventApproval, release.EventGate).Seq)
@@ -146,7 +148,8 @@ func (s Standing) AskRollback() Confirmation {
 		Question: fmt.Sprintf("Roll %s back from %s to %s?", s.Service, s.Live.Name, s.Previous.Name),
 		Option:   "Do not block " + s.Live.Name,
 		Effects: []string{
-			fmt.Sprintf("%s gets all traffic as soon as it is ready. %s is stopped, and blocked from being released again.", s.Previous.Name, s.Live.Name),
+			s.Previous.Name + " gets all traffic as soon as it is ready.",
+			s.Live.Name + stoppedAndBlocked,
 			"No migration is reversed.",
 		},
 	}

@@ -19,15 +19,15 @@ func TestAPageOffersOnlyWhatAppliesNow(t *testing.T) {
 		standing Standing
 		want     []string
 	}{
-		"queued":              {phase: release.Queued, want: []string{"Abort"}},
-		"baking":              {phase: release.Baking, want: []string{"Abort", "Pause", "Promote"}},
-		"paused":              {phase: release.Paused, want: []string{"Abort", "Resume", "Promote"}},
-		"awaiting approval":   {phase: release.AwaitingApproval, want: []string{"Abort", "Approve", "Promote"}},
-		"committed":           {phase: release.Promoting},
-		"being stopped":       {phase: release.Aborting},
-		"live":                {release.Ended, release.Promoted, Standing{Live: v2, Previous: v1}, []string{"Roll back to v1"}},
-		"since replaced":      {release.Ended, release.Promoted, Standing{Live: v3, Previous: v2}, nil},
-		"stopped and blocked": {release.Ended, release.RolledBack, Standing{Live: v1, Blocked: []release.Block{{Version: v2}}}, []string{"Unblock v2"}},
+		"queued":            {phase: release.Queued, want: []string{"Abort"}},
+		"baking":            {phase: release.Baking, want: []string{"Abort", "Pause", "Promote"}},
+		"paused":            {phase: release.Paused, want: []string{"Abort", "Resume", "Promote"}},
+		"awaiting approval": {phase: release.AwaitingApproval, want: []string{"Abort", "Approve", "Promote"}},
+		"committed":         {phase: release.Promoting},
+		"being stopped":     {phase: release.Aborting},
+		"live":              {release.Ended, release.Promoted, Standing{Live: v2, Previous: v1}, []string{"Roll back to v1"}},
+		"since replaced":    {release.Ended, release.Promoted, Standing{Live: v3, Previous: v2}, nil},
+		"blocked":           {release.Ended, release.RolledBack, Standing{Live: v1, Blocked: []release.Block{{Version: v2}}}, []string{"Unblock v2"}},
 	} {
 		d := ReleaseData{Standing: c.standing}
 		d.Status = release.Status{Service: "shop", Phase: c.phase, Outcome: c.outcome, Baseline: v1, Canary: v2}
