@@ -91,10 +91,11 @@ func (c *call) borrow(chosen choice, lack *http.Response) bool {
 	c.FirstByte(false)
 	lacking, gd := c.attempt, c.view.guard
 	c.attempt = attempt{}
-	copied := c.askElsewhere(lacking.target)
+	copied := c.askElsewhere(lacking.target) //nolint:bodyclose // relaying closes it
 	lent := c.attempt
 	c.attempt = lacking
 	if copied == nil {
+		//nolint:bodyclose // relaying closes it
 		copied = c.gateway.assets.Find(c.fileName(), lacking.target.status.Version, c.view.files.allows, first(c.r.Header, "Accept-Encoding"))
 	}
 	if copied == nil {

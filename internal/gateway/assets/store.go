@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// MaxFile is the size of the largest file that is kept, and MaxBytes that of them all.
-	MaxFile  = 8 << 20
+	// MaxFile is the size of the largest file that is kept.
+	MaxFile = 8 << 20
+	// MaxBytes is the size of them all.
 	MaxBytes = 64 << 20
 	// overhead stands for a file's headers and bookkeeping, so that empty files are bounded too.
 	overhead = 1 << 10
