@@ -99,8 +99,8 @@ func (j Job) RemoveCanary(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The one that died has the log worth reading.
-	slices.SortStableFunc(p.Canaries, func(x, y docker.Container) int { return len(y.Death()) - len(x.Death()) })
+	// The one that died has the log worth reading. The roster shares the pool's slices, so a copy is sorted.
+	p.Canaries = slices.SortedStableFunc(slices.Values(p.Canaries), func(x, y docker.Container) int { return len(y.Death()) - len(x.Death()) })
 	if err := j.stop(ctx, slices.Concat(p.Canaries, p.Controls)); err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -87,6 +88,7 @@ func TestAReleaseGoesOnThroughAnUpgradeFromFormat1(t *testing.T) {
 			s.AwaitTraffic(id)
 			reach(s, id)
 			s.Sluiced.Kill()
+			s.Upgraded = time.Now()
 			saveSample(t, s, phase)
 
 			install(t, gateway, harness.Binary(t, "sluice-gateway"))

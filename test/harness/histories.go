@@ -27,6 +27,9 @@ func (s *Stack) saveHistories(dir string) error {
 	c := s.Temporal()
 	listed, err := c.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: "ExecutionStatus != 'Running'"})
 	for _, run := range listed.GetExecutions() {
+		if run.GetStartTime().AsTime().Before(s.Upgraded) {
+			continue
+		}
 		var recorded history.History
 		var path []string
 		for events := c.GetWorkflowHistory(ctx, run.GetExecution().GetWorkflowId(), run.GetExecution().GetRunId(), false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {

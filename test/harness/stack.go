@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	gatewayapi "sluice/internal/gateway/api"
 	"sluice/internal/secret"
@@ -50,6 +51,8 @@ type Stack struct {
 	Gateway, Sluiced                       *Process
 	// Baseline holds the names of the service's own containers, and Workers those of its workers.
 	Baseline, Workers []string
+	// Upgraded is when the programs were replaced, if they were. Earlier workflow runs do not replay.
+	Upgraded time.Time
 
 	t T
 }
