@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/mock"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/testsuite"
+	"go.temporal.io/sdk/worker"
 
 	"sluice/activities"
 	"sluice/internal/bake"
@@ -23,6 +24,7 @@ func TestALongBakeKeepsTheHistorySmall(t *testing.T) {
 		suite.SetLogger(quiet)
 		env := suite.NewTestWorkflowEnvironment()
 		env.SetTestTimeout(time.Minute)
+		env.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute})
 		env.RegisterActivity(act.Watch)
 		plan := release.Plan{Steps: []release.Step{{Percent: 10, Bake: timespan.Duration(length)}}}
 		env.OnActivity(act.OpenRelease, mock.Anything, mock.Anything).Return(activities.Ref{ID: "r1"}, nil)

@@ -61,6 +61,8 @@ type State struct {
 	// Down is the arm that was last announced as unable to serve.
 	Down   Arm    `json:"down,omitempty"`
 	Outage Outage `json:"outage,omitzero"`
+	// Withheld is set while a gate that has paused the release also keeps traffic from the canary.
+	Withheld bool `json:"withheld,omitempty"`
 	// Spared holds the causes that would have stopped the canary, had anything else been able to serve.
 	Spared []string `json:"spared,omitempty"`
 
@@ -98,13 +100,13 @@ func (s State) Over() bool { return s.Ending != nil || s.Committed }
 // Idle reports whether the step's clock stands still. The gates stay armed meanwhile.
 func (s State) Idle() bool { return s.Paused || s.Passed }
 
-// Share is the canary's real part of the traffic, which is not Percent while one arm cannot serve.
+// Share is the canary's real part of the traffic, which is not Percent while it is withheld or one arm cannot serve.
 func (s State) Share() float64 {
 	switch {
-	case s.Down == Canary:
-		return 0
 	case s.Down == Baseline && s.Percent > 0:
 		return 100
+	case s.Down == Canary || s.Withheld:
+		return 0
 	}
 	return s.Percent
 }

@@ -117,6 +117,16 @@ func TestAResumeAcceptsOnlyWhatWasAnnounced(t *testing.T) {
 	assert.Equal(t, "resume by ana (accepting client-errors, memory for this step)", s.feed(signal(release.SignalResume)))
 }
 
+func TestAPausingGateThatWithholdsTrafficShowsInTheShare(t *testing.T) {
+	s := begin(t, oneStep, false)
+	r := firing("memory", gate.Pause)
+	s.feed(r)
+	r.Withheld = true
+	assert.Equal(t, "v2 has 0% of traffic while it is paused", s.feed(r, r))
+	s.feed(signal(release.SignalResume))
+	assert.InDelta(t, 10, s.Share(), 0)
+}
+
 func TestAFallBackRepeatsTheLastSplitWithOneLoadHook(t *testing.T) {
 	s := begin(t, release.Plan{Steps: []release.Step{{Percent: 10}, {Percent: 100}}, Hooks: release.Hooks{Load: []string{"load"}}}, false)
 	for range 2 {

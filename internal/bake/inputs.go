@@ -20,7 +20,7 @@ func (e Enter) apply(m *machine) {
 	m.Phase = e.Phase
 	switch e.Kind {
 	case release.EventPromoting:
-		m.Percent, m.Down = 100, Neither
+		m.Percent, m.Down, m.Withheld = 100, Neither, false
 	case release.EventAborting:
 		m.Percent, m.Down = 0, Neither
 	}

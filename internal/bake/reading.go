@@ -36,6 +36,9 @@ type Reading struct {
 	Trouble   string `json:"trouble,omitempty"`
 	Suspended bool   `json:"suspended,omitempty"`
 
+	// Withheld says that a gate keeps traffic from the canary, whatever its weight.
+	Withheld bool `json:"withheld,omitempty"`
+
 	// LastVersion says that the canary is all that can serve at this moment.
 	LastVersion bool `json:"lastVersion,omitempty"`
 	// Down is the arm that cannot serve, if any, and Steady how long that has been so.
@@ -142,7 +145,12 @@ func (m *machine) pauseForGates(r Reading) bool {
 			names, reasons = append(names, g.Name), append(reasons, g.Name+" fired: "+g.Detail)
 		}
 	}
+	was := m.Withheld
+	m.Withheld = r.Withheld && len(r.failed(gate.Pause)) > 0
 	if len(names) == 0 {
+		if m.Withheld != was {
+			m.record(release.EventTraffic, fmt.Sprintf("%s has %s of traffic while it is paused", m.Canary, plain.Percent(m.Share())), "")
+		}
 		return false
 	}
 	m.pause(strings.Join(reasons, "; "))

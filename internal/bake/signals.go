@@ -101,6 +101,7 @@ func (m *machine) unpause() string {
 	}
 	shown := m.Shown
 	m.Paused, m.Shown, m.Accepted = false, nil, slices.Concat(m.Accepted, shown)
+	m.Withheld = false
 	m.Resumes++
 	if len(shown) == 0 {
 		return ""

@@ -28,6 +28,8 @@ type Observation struct {
 	Queries []string
 	// Blind names the sources that did not answer.
 	Blind []string
+	// Withheld says that one of those gates has taken the canary's traffic away.
+	Withheld bool
 	// Lost is an ending for which the version is not to blame.
 	Lost *release.Ending
 	// TakenDown says that the owner has removed the service, so that the canary need not stay for want of a baseline.
@@ -109,6 +111,7 @@ func (t *Tally) Read(s State, o Observation, last release.Progress) Reading {
 	r := Reading{
 		Progress: p, Waited: t.Waited, Lost: o.Lost, Lapse: lapse(s, guard, o.Unreachable), Down: t.Down, Steady: t.Steady,
 		FellBack: guard.FellBack, Trouble: guard.FellBackFor, Suspended: guard.State == api.Suspended,
+		Withheld:    (o.Withheld || guard.State == api.Suspended) && !guard.BaselineDown,
 		LastVersion: guard.BaselineDown && !guard.CanaryDown && s.Step > 0 && !o.TakenDown,
 	}
 	if guard.Trip != nil {

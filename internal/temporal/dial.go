@@ -4,6 +4,7 @@ package temporal
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/log"
+	"go.temporal.io/sdk/temporal"
 
 	"sluice/internal/config"
 )
@@ -51,11 +53,20 @@ func Dial(ctx context.Context, options client.Options) (*Client, error) {
 	return &Client{sdk, options.Namespace}, nil
 }
 
-// warningsOnly drops the SDK's account of every task.
+// warningsOnly drops the SDK's account of every task, and of each activity that a workflow has cancelled.
 type warningsOnly struct{ slog.Handler }
 
 func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
 	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
+}
+
+func (h warningsOnly) Handle(ctx context.Context, record slog.Record) error {
+	for attr := range record.Attrs {
+		if err, ok := attr.Value.Any().(error); ok && (errors.Is(err, context.Canceled) || temporal.IsCanceledError(err)) {
+			return nil
+		}
+	}
+	return h.Handler.Handle(ctx, record)
 }
 
 func (h warningsOnly) WithAttrs(attrs []slog.Attr) slog.Handler {

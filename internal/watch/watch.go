@@ -73,7 +73,7 @@ func (w *Watch) Run(ctx context.Context, limit time.Duration) (bake.Reading, err
 // observe waits for news from a guard, or for the time given, and then asks every source.
 func (w *Watch) observe(ctx context.Context, wait, grace time.Duration) (o bake.Observation) {
 	o.Guards, o.Unreachable = w.Fleet.Watch(ctx, w.Service, w.Epoch, wait, grace)
-	o.At = time.Now()
+	o.At, o.Withheld = time.Now(), w.memory.Withheld
 	w.ownGates(ctx, &o)
 	if _, listed := w.Roster.Config().Services[w.Service]; !listed {
 		o.Lost = release.End(release.Cancelled, "sluice.yaml no longer has a service named %s. The version is not blocked", w.Service)

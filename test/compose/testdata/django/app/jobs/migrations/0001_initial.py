@@ -1,8 +1,12 @@
 from django.db import migrations, models
 
 
+def key():
+    return "id", models.AutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")
+
+
 class Migration(migrations.Migration):
     operations = [
-        migrations.CreateModel("Job", [("id", models.AutoField(primary_key=True)), ("state", models.CharField(max_length=10, default="queued"))]),
-        migrations.CreateModel("Tick", [("id", models.AutoField(primary_key=True)), ("second", models.IntegerField())]),
+        migrations.CreateModel("Job", [key(), ("state", models.CharField(max_length=10, default="queued"))]),
+        migrations.CreateModel("Tick", [key(), ("second", models.IntegerField())]),
     ]
