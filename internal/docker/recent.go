@@ -13,8 +13,8 @@ import (
 	"github.com/docker/docker/pkg/stdcopy"
 )
 
-// One call of LogAfter reads at most so much.
-const mostRecentLines, mostRecentBytes = 2000, 2 << 20
+// mostRecentBytes is the most that one call of LogAfter reads.
+const mostRecentBytes = 2 << 20
 
 // Line is a line of a log, with the time at which Docker received it.
 type Line struct {
@@ -31,9 +31,13 @@ type Excerpt struct {
 	Skipped, Cut bool
 }
 
-// LogAfter reads the latest lines that the container has written after a time.
-func (c Container) LogAfter(ctx context.Context, after time.Time) (excerpt Excerpt, err error) {
-	options := container.LogsOptions{ShowStdout: true, ShowStderr: true, Timestamps: true, Tail: strconv.Itoa(mostRecentLines)}
+// Len is the number of lines.
+func (e *Excerpt) Len() int { return len(e.Streams[0]) + len(e.Streams[1]) }
+
+// LogAfter reads those of the container's last lines that it wrote after a time. The engine decodes all of those
+// last lines, however few are new.
+func (c Container) LogAfter(ctx context.Context, after time.Time, last int) (excerpt Excerpt, err error) {
+	options := container.LogsOptions{ShowStdout: true, ShowStderr: true, Timestamps: true, Tail: strconv.Itoa(last)}
 	if !after.IsZero() {
 		options.Since = after.Add(time.Nanosecond).Format(time.RFC3339Nano)
 	}
@@ -58,7 +62,7 @@ func (c Container) LogAfter(ctx context.Context, after time.Time) (excerpt Excer
 			}
 		}
 	}
-	excerpt.Skipped, excerpt.Cut = len(excerpt.Streams[0])+len(excerpt.Streams[1]) >= mostRecentLines, limited.N == 0
+	excerpt.Skipped, excerpt.Cut = excerpt.Len() >= last, limited.N == 0
 	return excerpt, c.Engine.explain("reading the log of "+c.Name(), err)
 }
 

@@ -46,7 +46,7 @@ func Quote(ctx context.Context, p roster.Pool, failed gate.Report) string {
 
 func recentErrors(ctx context.Context, containers []docker.Container) (events []logline.Event, err error) {
 	for _, c := range containers {
-		excerpt, err := c.LogAfter(ctx, time.Time{})
+		excerpt, err := c.LogAfter(ctx, time.Time{}, mostLines)
 		if err != nil {
 			return events, err
 		}

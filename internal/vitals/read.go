@@ -17,6 +17,8 @@ import (
 const (
 	// mostLogs is how many of the canary's instances have their logs read.
 	mostLogs = 4
+	// A reading asks for three times as many lines as the last one found, within these bounds.
+	fewestLines, mostLines = 200, 2000
 	// A control that has had less than a quarter of a canary instance's requests says little of what the old version
 	// logs. That happens when a few browsers are all the traffic, and is clear after so many requests.
 	idleShare, enoughRequests = 4, 40
@@ -35,6 +37,7 @@ type mark struct {
 	// Logged is the time of the last line read, and Reading is set if the last reading read the log.
 	Logged  time.Time `json:"logged,omitzero"`
 	Reading bool      `json:"reading,omitempty"`
+	Lines   int       `json:"lines,omitempty"`
 }
 
 // look is a reading, with what the plots and the next reading need.
@@ -125,7 +128,8 @@ func (s *subject) read(ctx context.Context) {
 		s.now.CPU = cmp.Or(s.stats.CPU, s.before.CPU)
 	}
 	if s.wantLog {
-		s.excerpt, s.logErr = s.LogAfter(ctx, s.before.Logged)
+		s.excerpt, s.logErr = s.LogAfter(ctx, s.before.Logged, min(max(3*s.before.Lines, fewestLines), mostLines))
+		s.now.Lines = s.excerpt.Len()
 		s.now.Logged, s.now.Reading = cmp.Or(s.excerpt.Last, s.before.Logged), s.logErr == nil
 	}
 }
