@@ -38,6 +38,7 @@ func (g *Gateway) Admin() http.Handler {
 		return g.getService(r)
 	}))
 	mount(a, "POST", service+"/rename", write, withBody(g.postRename))
+	mount(a, "POST", service+"/mask", write, withBody(g.mask))
 	mount(a, "DELETE", service, write, func(r request) (done, error) { return done{}, g.deleteService(r.service) })
 
 	mount(a, "PUT", instance, write, withBody(func(r request, in api.Instance) (done, error) {

@@ -22,6 +22,7 @@ type instance struct {
 	url      *url.URL
 	inFlight atomic.Int64
 	series   instanceSeries
+	replays  atomic.Int64
 	budget   *proxy.Budget
 
 	// checked closes after the first health check, and recheck asks for one now.

@@ -101,6 +101,7 @@ func (p *replayer) step(ctx context.Context, v *view, orders guard.ReplayOrders)
 		return time.Millisecond
 	}
 
+	p.service.sent.Add(r)
 	pair, rest, err := p.ask(ctx, v, r, canary, old)
 	if err != nil {
 		p.session.Again(r)
@@ -180,6 +181,7 @@ func (p *replayer) ask(ctx context.Context, v *view, r *replay.Request, canary, 
 func send(ctx context.Context, v *view, t *target, r *replay.Request) (a replay.Answer, err error) {
 	limited, cancel := context.WithTimeout(ctx, max(leastPatience, 5*r.Took))
 	defer cancel()
+	t.instance.replays.Add(1)
 	sent := time.Now()
 	resp, err := t.upstream.Replay(limited, r.Recording, variantHeader, t.variant, replayHeader, "1")
 	if err == nil {
@@ -210,4 +212,12 @@ func (g *Gateway) rehearse(name string, epoch int64) (api.GuardStatus, error) {
 	gd.RequestRehearsal()
 	status, _, err := g.report(name, epoch, (*guard.Guard).Status)
 	return status, err
+}
+
+func (g *Gateway) mask(r request, log api.Text) (api.Text, error) {
+	s, err := g.find(r.service)
+	if err != nil {
+		return api.Text{}, err
+	}
+	return api.Text{Text: s.sent.Mask(log.Text)}, nil
 }

@@ -91,6 +91,8 @@ func (g *Gateway) tidySamples(now time.Time, thorough bool) {
 	}
 	for _, s := range all {
 		allowed := s.view.Load().spec.Replay
-		s.sample.Forget(func(r *replay.Request) bool { return now.Sub(r.At) > replay.MaxAge || !allowed.Allows(r.Path()) }, g.sampleShare())
+		unwanted := func(r *replay.Request) bool { return now.Sub(r.At) > replay.MaxAge || !allowed.Allows(r.Path()) }
+		s.sample.Forget(unwanted, g.sampleShare())
+		s.sent.Forget(unwanted)
 	}
 }

@@ -22,6 +22,7 @@ type service struct {
 	traffic serviceTraffic
 	// sample outlasts releases, and suspects passes on the reads that a canary has failed.
 	sample   replay.Sample
+	sent     replay.Sent
 	suspects chan *replay.Request
 	// lastDown is nil unless a container is expected back.
 	lastDown atomic.Pointer[time.Time]
@@ -119,7 +120,7 @@ func (s *service) status() api.ServiceStatus {
 	status.Sampled, _ = s.sample.Size()
 	for _, t := range v.targets {
 		in := t.status
-		in.InFlight, in.Requests = t.instance.inFlight.Load(), t.instance.series.requests.Load()
+		in.InFlight, in.Requests = t.instance.inFlight.Load(), t.instance.series.requests.Load()+t.instance.replays.Load()
 		status.Instances = append(status.Instances, in)
 	}
 	return status

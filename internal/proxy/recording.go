@@ -87,3 +87,25 @@ func (u *Upstream) Replay(ctx context.Context, r Recording, headers ...string) (
 	}
 	return x.Send(u)
 }
+
+// Secrets lists every part of the query and headers that may be one.
+func (r Recording) Secrets() (secrets []string) {
+	_, query, _ := strings.Cut(r.target, "?")
+	texts := []string{query}
+	for name, values := range r.header {
+		if !hasPrefix(name, "accept") && !hasPrefix(name, "sec-") && !forwarding(name) && name != "User-Agent" {
+			texts = append(texts, values...)
+		}
+	}
+	if user, password, ok := (&http.Request{Header: r.header}).BasicAuth(); ok {
+		secrets = append(secrets, user, password)
+	}
+	for _, text := range texts {
+		for _, part := range strings.FieldsFunc(text, func(c rune) bool { return strings.ContainsRune(` ;,&?"`, c) }) {
+			_, value, _ := strings.Cut(part, "=")
+			decoded, _ := url.QueryUnescape(value) // if it is malformed, the app could not decode it either
+			secrets = append(secrets, strings.TrimRight(part, "="), value, decoded)
+		}
+	}
+	return secrets
+}

@@ -109,6 +109,7 @@ func (j Job) RemoveCanary(ctx context.Context) error {
 	}
 	for _, c := range p.Canaries {
 		log, _ := c.LastLines(ctx) // some logging drivers cannot be read
+		log = j.Fleet.Mask(ctx, j.Service, j.Settings.Routing, log)
 		if err := errors.Join(j.Ledger.SaveLog(ctx, j.ID, log), c.Discard(ctx)); err != nil {
 			return err
 		}

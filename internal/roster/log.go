@@ -8,5 +8,6 @@ func (r *Roster) CanaryLog(ctx context.Context, service, release string) (string
 	if p.Release == nil || p.Release.ID != release || len(p.Canaries) == 0 {
 		return "", nil
 	}
-	return p.Canaries[0].LastLines(ctx)
+	log, err := p.Canaries[0].LastLines(ctx)
+	return r.fleet.Mask(ctx, service, p.Service.Routing, log), err
 }

@@ -10,6 +10,7 @@ import (
 	"sluice/internal/gate"
 	"sluice/internal/gate/logline"
 	"sluice/internal/plain"
+	"sluice/internal/rollout"
 	"sluice/internal/roster"
 )
 
@@ -21,19 +22,20 @@ const (
 
 // Quote returns a clause to follow a failed gate's verdict, with the errors that only the canary has logged lately.
 // It is "" if there are none, or the logs cannot be read.
-func Quote(ctx context.Context, p roster.Pool, failed gate.Report) string {
+func Quote(ctx context.Context, j rollout.Job, failed gate.Report) string {
 	if failed.Name == gate.Logs { // it has its own
 		return ""
 	}
 	ctx, cancel := context.WithTimeout(ctx, quoteTimeout)
 	defer cancel()
+	p := j.Roster.Latest(j.Service)
 	old := append(roster.Fit(p.Controls), roster.Fit(p.Baseline())...)
 	usual, err := recentErrors(ctx, old[:min(len(old), 2)])
 	if err != nil {
 		return ""
 	}
 	events, _ := recentErrors(ctx, p.Canaries[:min(len(p.Canaries), mostLogs)]) // those that were read still help
-	groups := logline.Novel(events, usual, fixedPath(failed.Route))
+	groups := logline.Novel(withoutReplayed(ctx, j, events), withoutReplayed(ctx, j, usual), fixedPath(failed.Route))
 	var quotes []string
 	for _, g := range groups[:min(len(groups), mostQuotes)] {
 		quotes = append(quotes, fmt.Sprintf("%s (%d×)", plain.Clip(plain.Line(g.Quote), longestQuote), g.Count))

@@ -118,6 +118,7 @@ func read(ctx context.Context, job rollout.Job, before marks) look {
 	if old[0].before.Reading {
 		span := commonSpan(logged)
 		r.CanaryLog, r.OldLog = logOf(canaries, span), logOf(old, span)
+		r.CanaryLog.Errors, r.OldLog.Errors = withoutReplayed(ctx, job, r.CanaryLog.Errors), withoutReplayed(ctx, job, r.OldLog.Errors)
 	}
 	return seen
 }

@@ -41,7 +41,7 @@ func (w *Watch) quoteLogs(ctx context.Context, gates []gate.Report) {
 		}
 		quote, known := w.memory.Quotes[g.Name]
 		if !known {
-			quote = vitals.Quote(ctx, w.Roster.Latest(w.Service), g)
+			quote = vitals.Quote(ctx, w.Job, g)
 		}
 		quotes[g.Name], gates[i].Detail = quote, strings.TrimSuffix(g.Detail, quote)+quote
 	}

@@ -92,7 +92,7 @@ func Close(ctx context.Context, j rollout.Job, guard api.GuardStatus) (release.E
 			ending.Reason += fmt.Sprintf(" (canary %s, baseline %s)", report.Canary, report.Baseline)
 		}
 	}
-	ending.Reason += vitals.Quote(ctx, j.Roster.Latest(j.Service), report)
+	ending.Reason += vitals.Quote(ctx, j, report)
 	return ending, j.Ledger.Fire(ctx, j.Release, report)
 }
 

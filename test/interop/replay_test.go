@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"sluice/internal/release"
+	"sluice/test/django"
 	"sluice/test/harness"
 )
 
@@ -30,6 +31,7 @@ func rehearse(t *testing.T, s *harness.Stack, image, credential string, leastRou
 	for range times {
 		ended := s.AwaitOutcome(s.Do("rehearse", harness.Service, image, "--detach")[:len(release.ID(""))], release.Rehearsed)
 		assert.GreaterOrEqual(t, ended.Progress.Replays.Routes, leastRoutes)
+		assert.Contains(t, ended.CanaryLog, "GET /")
 		t.Log(ended.Reason)
 		places["page"] += harness.Fetch(t.Context(), http.MethodGet, ended.URL, "", "Authorization", "Bearer "+s.Token()).Body
 		places["status"] += s.Do("status", ended.ID, "--json")
@@ -78,4 +80,25 @@ func TestAnUnchangedHttpbinPassesItsRehearsals(t *testing.T) {
 		}
 	}
 	rehearse(t, s, s.Derive("v2", v1, fstest.MapFS{"again": {}}), credential, 15)
+}
+
+func TestAnUnchangedDjangoAdminPassesItsRehearsals(t *testing.T) {
+	t.Parallel()
+	s := harness.Prepare(t, harness.Options{Baseline: "later", Service: "replay: {exclude: [/admin/logout]}\nshare_mounts: true"})
+	const settings = "from shop.settings import *\nSECURE_SSL_REDIRECT = False\n"
+	v1 := s.Derive("v1", django.Image(t, s.Sandbox, django.Root(s.Sandbox), "site"), fstest.MapFS{"app/plain.py": {Data: []byte(settings)}},
+		"ENV DJANGO_SETTINGS_MODULE=plain", `CMD ["gunicorn", "--bind=:8080", "--threads=4", "--access-logfile=-", "shop.wsgi"]`)
+	s.Docker("volume", "create", "--label", s.Label, s.Name)
+	s.Options.Service += "\nhealth_host: " + django.Host
+	startWith(t, s, v1, "--volume", s.Name+":/data")
+	const signIn = `from django.contrib.auth.models import User; from django.test import Client
+c = Client(); c.force_login(User.objects.get()); print(c.cookies["sessionid"].value)`
+	s.Docker("exec", s.Baseline[0], "sh", "-c", django.Setup)
+	session := s.Docker("exec", s.Baseline[0], "python3", "-m", "django", "shell", "-c", signIn)
+	for _, path := range strings.Fields(`/ /auth/ /auth/user/ /auth/user/?q=admin /auth/user/1/change/ /auth/user/1/history/ /auth/group/ /jsi18n/
+		/password_change/done/ /autocomplete/?app_label=auth&model_name=user&field_name=groups`) {
+		reply := s.Get("/admin"+path, "Host", django.Host, "Cookie", "sessionid="+session, "Accept", "text/html")
+		require.Equal(t, http.StatusOK, reply.Status, path)
+	}
+	rehearse(t, s, s.Derive("v2", v1, fstest.MapFS{"again": {}}), session, 4)
 }

@@ -115,3 +115,14 @@ type ReplayTerms struct {
 func (c *Client) Rehearse(ctx context.Context, service string, epoch int64) (GuardStatus, error) {
 	return call[GuardStatus](ctx, c, http.MethodPost, servicePath(service)+"/guard/rehearse", &Epoch{epoch}, 0)
 }
+
+// Text is the body and the reply of mask.
+type Text struct {
+	Text string `json:"text"`
+}
+
+// Mask takes out of an app's log the values that it may have had from replayed requests.
+func (c *Client) Mask(ctx context.Context, service, log string) (string, error) {
+	masked, err := call[Text](ctx, c, http.MethodPost, servicePath(service)+"/mask", &Text{log}, 0)
+	return masked.Text, err
+}

@@ -58,7 +58,7 @@ type InstanceStatus struct {
 	// Detail is the cause of the last failed health check.
 	Detail   string `json:"detail,omitempty"`
 	InFlight int64  `json:"inFlight"`
-	// Requests counts those sent to it since it was registered or the gateway started.
+	// Requests counts those sent to it, replays included, since it was registered or the gateway started.
 	Requests int64 `json:"requests"`
 	// Unconfirmed is set on a borrowed address that waits to be registered again.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`

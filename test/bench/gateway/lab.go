@@ -124,17 +124,17 @@ func (l *lab) write(name string, content []byte) error {
 // scene is what the templates see. The first host is in mid-release; the others have one instance.
 type scene struct {
 	*lab
-	Hosts          []string
-	TLS            bool
-	Path           string
-	Post           int
-	Calm, Browsers bool
+	Hosts                  []string
+	TLS                    bool
+	Path                   string
+	Post                   int
+	Calm, Browsers, Replay bool
 }
 
 func host(i int) string { return fmt.Sprintf("s%d.bench.test", i) }
 
 func (l *lab) render(name string, r row) error {
-	s := scene{lab: l, TLS: r.http2, Path: r.path, Post: r.post, Calm: r.calm, Browsers: r.browsers}
+	s := scene{lab: l, TLS: r.http2, Path: r.path, Post: r.post, Calm: r.calm, Browsers: r.browsers, Replay: r.replay}
 	for i := range r.services {
 		s.Hosts = append(s.Hosts, host(i))
 	}

@@ -29,6 +29,8 @@ type row struct {
 	browsers bool
 	// calm is set if no release is in progress.
 	calm bool
+	// replay turns it on. Only the gateway runs such a row.
+	replay bool
 }
 
 const missingPath = "/missing"
@@ -41,6 +43,7 @@ var (
 		smallGET, idleServices, manyServices,
 		{name: "Small GET, no release", path: "/small", services: 1, calm: true},
 		{name: "Browsers", path: "/small", services: 1, browsers: true},
+		{name: "Browsers, with replay", path: "/small", services: 1, browsers: true, replay: true},
 		{name: "All 404", path: missingPath, services: 1},
 		{name: "All 404, no release", path: missingPath, services: 1, calm: true},
 		{name: "16 KB POST", path: "/small", post: 16 << 10, services: 1},
@@ -91,7 +94,7 @@ func run(o options) error {
 			// Rotating the order keeps a drift in the machine's speed from favouring one proxy.
 			for i := range proxies {
 				p := proxies[(i+round)%len(proxies)]
-				if r.oneBusy && p.name != sluice {
+				if (r.oneBusy || r.replay) && p.name != sluice {
 					continue
 				}
 				m, err := l.measure(ctx, p, r, o.duration)
