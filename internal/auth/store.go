@@ -67,7 +67,8 @@ func read(tokens []Token, byFile map[string]Digest) (principals []Principal, err
 // passing reports whether an error comes from a lack of descriptors or memory, or from the disk.
 func passing(err error) bool {
 	errno, _ := errors.AsType[syscall.Errno](err)
-	return slices.Contains([]syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.EIO, syscall.EAGAIN, syscall.ESTALE}, errno)
+	causes := []syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.EIO, syscall.EAGAIN, syscall.ESTALE}
+	return slices.Contains(causes, errno)
 }
 
 // Principals lists the holders of the tokens that are valid now.

@@ -234,3 +234,21 @@ func TestAnEndingComesBackWholeFromAGuard(t *testing.T) {
 		assert.Equal(t, ending, bake.EndingOf(bake.TripFor(*ending, 1)))
 	}
 }
+
+func TestARehearsalComesFirstAndMayBeAll(t *testing.T) {
+	plan, rehearsed := oneStep, bake.HookDone{Hook: bake.Hook{Point: release.Rehearsing}}
+	differs := firing(gate.ReplayResponses, gate.Pause)
+	plan.Rehearsal = release.RehearseFirst
+	s := begin(t, plan, false)
+	assert.Empty(t, s.feed(passed), "no traffic moves while it runs")
+	assert.Equal(t, "paused: replay-responses fired: many", s.feed(rehearsed, differs))
+	assert.Contains(t, s.feed(signal(release.SignalResume), passed), "v2 has 10% of traffic")
+
+	plan.Rehearsal = release.RehearseOnly
+	for outcome, reading := range map[release.Outcome]bake.Reading{release.Rehearsed: passed, release.RolledBack: differs} {
+		s = begin(t, plan, false)
+		s.feed(rehearsed, reading)
+		assert.Equal(t, outcome, s.Ending.Outcome)
+		assert.Zero(t, s.Percent)
+	}
+}

@@ -20,12 +20,13 @@ func numbered(format string, n int) string {
 }
 
 func TestAFileThatIsTooMuchGetsOneShortError(t *testing.T) {
+	laughs := "x-0: &a0 []\n" + numbered("x-%[2]d: &a%[2]d ["+strings.Repeat("*a%[1]d,", 10)+"]\n", 9)
 	for want, content := range map[string]string{
 		`line 2: mapping key "a" already defined at line 1`:   strings.Repeat("a: b\n", 2000),
 		`line 3: mapping key "web" already defined at line 2`: "services:\n" + strings.Repeat("  web: {}\n", 2000),
 		"one section may have 20000 keys":                     numbered("k%d: %d\n", 30_000),
 		"more than the limit of 400000 keys":                  "tokens: [" + strings.Repeat("a,", 1_500_000) + "]",
-		"aliasing takes the file over":                        "x-0: &a0 []\n" + numbered("x-%[2]d: &a%[2]d ["+strings.Repeat("*a%[1]d,", 10)+"]\n", 9),
+		"aliasing takes the file over":                        laughs,
 		"an alias refers to itself":                           "services: &loop {web: *loop}",
 		"nested more than 32 deep":                            "tokens: " + strings.Repeat("[", 5000) + strings.Repeat("]", 5000),
 		"a key may be 600 bytes":                              "? " + strings.Repeat("k", 1<<20) + "\n: v",

@@ -66,8 +66,11 @@ func (g *Gateway) Admin() http.Handler {
 	mount(a, "POST", guard+"/resume", write, withBody(func(r request, resume api.Resume) (api.GuardStatus, error) {
 		return g.resume(r.service, resume.Epoch, resume.Gates...)
 	}))
-	for verb, run := range map[string]func(string, int64) (api.GuardStatus, error){"renew": g.renew, "rehearse": g.rehearse, "commit": g.commit} {
-		mount(a, "POST", guard+"/"+verb, write, withBody(func(r request, e api.Epoch) (api.GuardStatus, error) { return run(r.service, e.Epoch) }))
+	verbs := map[string]func(string, int64) (api.GuardStatus, error){"renew": g.renew, "rehearse": g.rehearse, "commit": g.commit}
+	for verb, run := range verbs {
+		mount(a, "POST", guard+"/"+verb, write, withBody(func(r request, e api.Epoch) (api.GuardStatus, error) {
+			return run(r.service, e.Epoch)
+		}))
 	}
 	return http.NewCrossOriginProtection().Handler(a)
 }

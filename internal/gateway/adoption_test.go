@@ -157,7 +157,8 @@ func TestAStalledInstanceGetsTheRequestsThatNoOtherCanTake(t *testing.T) {
 func TestRedirectsAreComparedWithoutWhatVaries(t *testing.T) {
 	t.Parallel()
 	for location, want := range map[string]string{
-		"https://10.0.0.2/ready": "302 to https://HOST/ready", "/login?next=1": "302 to /login", "http://sso.example/": "302 to http://sso.example/", "": "",
+		"https://10.0.0.2/ready": "302 to https://HOST/ready", "/login?next=1": "302 to /login",
+		"http://sso.example/": "302 to http://sso.example/", "": "",
 	} {
 		assert.Equal(t, cmp.Or(want, "302"), redirectOf(proxy.Answer{Status: http.StatusFound, Location: location}, "10.0.0.2:8080"))
 	}

@@ -129,7 +129,9 @@ func TestOnlySafeReadsAreReplayedAndNoneWithoutTheKey(t *testing.T) {
 func TestARehearsalStopsAFailureAndPausesForAField(t *testing.T) {
 	t.Parallel()
 	for want, odd := range map[string]http.HandlerFunc{
-		"tripped: on GET /invoices/{id} the canary answers 500": func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) },
+		"tripped: on GET /invoices/{id} the canary answers 500": func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusInternalServerError)
+		},
 		"suspended: on GET /invoices/{id} the canary lacks the field total": func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "application/json")
 			_, _ = io.WriteString(w, `{"at":"noon"}`)

@@ -157,8 +157,9 @@ func (v *view) hasUsers(t *target) bool {
 }
 
 // ask puts a request to both instances in random order, and says how long those with users must then be left alone.
-func (p *replayer) ask(ctx context.Context, v *view, r *replay.Request, canary, old *target) (pair replay.Pair, rest time.Duration, err error) {
-	pair.Controlled = old.part == guard.Control
+func (p *replayer) ask(ctx context.Context, v *view, r *replay.Request, canary, old *target) (replay.Pair, time.Duration, error) {
+	var rest time.Duration
+	pair := replay.Pair{Controlled: old.part == guard.Control}
 	targets, answers := [...]*target{canary, old}, [...]*replay.Answer{&pair.Canary, &pair.Old}
 	for _, i := range rand.Perm(len(targets)) {
 		t := targets[i]
@@ -167,9 +168,11 @@ func (p *replayer) ask(ctx context.Context, v *view, r *replay.Request, canary, 
 			time.Sleep(gapPoll)
 		}
 		sent := time.Now()
-		if *answers[i], err = send(ctx, v, t, r); err != nil {
+		answer, err := send(ctx, v, t, r)
+		if err != nil {
 			return pair, 0, err
 		}
+		*answers[i] = answer
 		if shared {
 			rest = max(rest, restFactor*time.Since(sent))
 		}

@@ -45,7 +45,8 @@ func (c *call) noteForReplay(resp *http.Response, err error, now time.Time) {
 	case c.answered.Sub(c.sent) > longestWait, resp.ContentLength < 0 && now.Sub(c.answered) > longestBody:
 	default:
 		appsCookie := func(value string) bool { return !strings.HasPrefix(value, c.view.cookieName+"=") }
-		c.model = c.rereadable() && !replay.IsStream(first(resp.Header, "Content-Type")) && !slices.ContainsFunc(resp.Header["Set-Cookie"], appsCookie)
+		c.model = c.rereadable() && !replay.IsStream(first(resp.Header, "Content-Type")) &&
+			!slices.ContainsFunc(resp.Header["Set-Cookie"], appsCookie)
 	}
 }
 

@@ -89,8 +89,8 @@ func (f *storeFile) read() (c contents, err error) {
 	case errors.Is(err, errInUse):
 		return c, err
 	case format > storeFormat:
-		return c, fmt.Errorf("%s has format %d and this gateway reads format %d. Run the newer sluice-gateway that wrote it, or restore a backup",
-			f.path, format, storeFormat)
+		return c, fmt.Errorf("%s has format %d and this gateway reads format %d. "+
+			"Run the newer sluice-gateway that wrote it, or restore a backup", f.path, format, storeFormat)
 	}
 	c.broken = c.broken || err != nil || format < 1
 	return c, nil

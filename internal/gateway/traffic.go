@@ -82,7 +82,7 @@ func (c *call) serve(listener string) {
 		return
 	}
 	if c.exchange.Loops(c.service.name) {
-		c.refuse(http.StatusLoopDetected, "this request has come back to the gateway: the service's instance must be the app, not a proxy to here")
+		c.refuse(http.StatusLoopDetected, "this request has come back to the gateway: its instance must be the app, not a proxy to here")
 		return
 	}
 	c.service.noteHost(c.r.Host)

@@ -25,7 +25,8 @@ var unrecorded = []string{"If-None-Match", "If-Modified-Since", "If-Match", "If-
 
 // Record copies the request. It must be one that is Repeatable.
 func (x *Exchange) Record() Recording {
-	r := &recorded{method: strings.Clone(x.r.Method), host: strings.Clone(x.r.Host), target: strings.Clone(x.target()), header: x.r.Header.Clone()}
+	r := &recorded{method: strings.Clone(x.r.Method), host: strings.Clone(x.r.Host), target: strings.Clone(x.target())}
+	r.header = x.r.Header.Clone()
 	for _, f := range x.added {
 		if !private(f.name) {
 			r.header[f.name] = []string{f.value}

@@ -49,8 +49,7 @@ func (p Progress) Evidence() string {
 	if p.Canary.Requests > 0 {
 		untried += ", unless users sent some"
 	}
-	return fmt.Sprintf("%d live requests and %d replayed reads on %d routes; %s",
-		p.Canary.Requests, p.Replays.Canary.Total, p.Replays.Routes, untried)
+	return fmt.Sprintf("%d live requests and %d replayed reads; %s", p.Canary.Requests, p.Replays.Canary.Total, untried)
 }
 
 // Passed reports whether the step's time has run and nothing is missing.

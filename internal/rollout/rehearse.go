@@ -8,6 +8,7 @@ import (
 
 	"sluice/internal/bake"
 	"sluice/internal/gateway/api"
+	"sluice/internal/plain"
 	"sluice/internal/release"
 	"sluice/internal/timespan"
 )
@@ -51,12 +52,12 @@ func (j Job) Rehearse(ctx context.Context) error {
 		case guard.BaselineDown:
 			return j.unrehearsed(ctx, "no baseline instance can serve")
 		case time.Since(moved) > rehearsalStall:
-			return j.unrehearsed(ctx, "for "+timespan.Duration(rehearsalStall).String()+" the app was under strain, or an instance could not be asked")
+			return j.unrehearsed(ctx, "for "+plain.Span(rehearsalStall)+" the app was under strain, or an instance could not be asked")
 		case err != nil || replays == nil: // the watch reports a gateway that is away
 		case replays.Rehearsed && replays.Canary.Total == 0:
-			return j.unrehearsed(ctx, "the gateway has no recent GET or HEAD that the old version still answers. It samples them while replay is on")
+			return j.unrehearsed(ctx, "since replay was turned on, the gateway has seen no GET or HEAD that the old version still answers")
 		case replays.Rehearsed:
-			j.Mention(ctx, release.EventNote, fmt.Sprintf("rehearsed %d recent reads on %d routes", replays.Canary.Total, replays.Routes))
+			j.Mention(ctx, release.EventNote, fmt.Sprintf("rehearsed on recent reads (%d), across their routes (%d)", replays.Canary.Total, replays.Routes))
 			return nil
 		case replays.Canary.Total > replayed:
 			replayed, moved = replays.Canary.Total, time.Now()

@@ -108,7 +108,8 @@ func (s *server) abort(ctx context.Context, r release.Release, trip gateway.Trip
 // stoppedEverywhere reports whether every gateway answers, and none has a guard that lets the release's canary serve.
 func (s *server) stoppedEverywhere(ctx context.Context, r release.Release) bool {
 	guards, err := s.Fleet.Guards(ctx, r.Service, 0)
-	return err == nil && !slices.ContainsFunc(guards, func(g gateway.GuardStatus) bool { return g.Release == r.ID && g.State != gateway.Tripped })
+	serves := func(g gateway.GuardStatus) bool { return g.Release == r.ID && g.State != gateway.Tripped }
+	return err == nil && !slices.ContainsFunc(guards, serves)
 }
 
 // trip trips the release's own guard and no other. With none armed, it returns the zero status.

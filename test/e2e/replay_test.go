@@ -25,7 +25,7 @@ func TestAQuietServiceIsJudgedOnTheReadsThatCameBefore(t *testing.T) {
 	assert.Equal(t, 3, stopped.Code)
 	assert.Contains(t, stopped.Output(), "on GET /orders/{id} the canary answers an empty 204 in place of 200 text/plain")
 	assert.NotContains(t, s.Do("blocked"), "empty")
-	assert.Contains(t, s.Do("rehearse", "app", good), "0 live requests and 3 replayed reads on 1 routes; writes were not tried")
+	assert.Contains(t, s.Do("rehearse", "app", good), "0 live requests and 3 replayed reads; writes were not tried")
 	s.Serves("v1")
 
 	broken := s.AwaitOutcome(s.Start(s.Image("broken", "ERROR_RATE=1")), release.RolledBack)
@@ -35,6 +35,6 @@ func TestAQuietServiceIsJudgedOnTheReadsThatCameBefore(t *testing.T) {
 
 	result := s.Release(good)
 	require.Zero(t, result.Code, result.Output())
-	assert.Regexp(t, `after 0 live requests and \d\d+ replayed reads on 2 routes; writes were not tried`, result.Output())
+	assert.Regexp(t, `after 0 live requests and \d\d+ replayed reads; writes were not tried`, result.Output())
 	s.Serves("v2")
 }

@@ -31,10 +31,10 @@ import (
 
 // startGateway puts a gateway in front of one address, and returns its plain and TLS addresses and its certificate.
 func startGateway(t *testing.T, instance string) (plain, secure, certFile string) {
-	dir, admin := harness.TempDir(t), harness.FreeAddress(t)
+	config, admin := filepath.Join(harness.TempDir(t), "sluice.yaml"), harness.FreeAddress(t)
 	plain, secure = harness.FreeAddress(t), harness.FreeAddress(t)
 	certFile, keyFile := harness.Certificate(t)
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "sluice.yaml"), fmt.Appendf(nil, `data_dir: data
+	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, `data_dir: data
 gateway:
   listen: %s
   admin_listen: %s
@@ -42,7 +42,7 @@ gateway:
   certificates: [{cert_file: %s, key_file: %s}]
   services: {app: {hosts: ["*"], instances: {a: {version: v1, url: "http://%s"}}}}
 `, plain, admin, secure, certFile, keyFile, instance), 0o600))
-	harness.NewProcess(t, "http://"+admin+"/healthz", harness.Binary(t, "sluice-gateway"), "--config", filepath.Join(dir, "sluice.yaml")).Start()
+	harness.NewProcess(t, "http://"+admin+"/healthz", harness.Binary(t, "sluice-gateway"), "--config", config).Start()
 	harness.Eventually(t, func() error {
 		metrics := harness.Fetch(t.Context(), http.MethodGet, "http://"+admin+"/metrics", "")
 		return harness.Unless(strings.Contains(metrics.Body, `health="healthy"`), "the instance is not healthy yet")

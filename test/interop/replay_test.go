@@ -44,7 +44,8 @@ func rehearse(t *testing.T, s *harness.Stack, image, credential string, leastRou
 		}
 	}
 	assert.Equal(t, s.Baseline, s.Containers())
-	places["logs"], places["metrics"] = s.Sluiced.Log()+s.Gateway.Log(), harness.Fetch(t.Context(), http.MethodGet, s.AdminURL+"/metrics", "").Body
+	places["logs"] = s.Sluiced.Log() + s.Gateway.Log()
+	places["metrics"] = harness.Fetch(t.Context(), http.MethodGet, s.AdminURL+"/metrics", "").Body
 	require.NoError(t, filepath.WalkDir(s.DataDir, func(path string, _ fs.DirEntry, err error) error {
 		content, _ := os.ReadFile(path) // it may be a directory
 		places["the data directory"] += string(content)
@@ -72,8 +73,9 @@ func TestAnUnchangedHttpbinPassesItsRehearsals(t *testing.T) {
 	v1 := s.Derive("v1", s.Debian("root", "gunicorn", "python3-httpbin"), fstest.MapFS{"web.py": {Data: []byte(app)}},
 		`CMD ["gunicorn", "--bind=:8080", "--threads=4", "--access-logfile=-", "--access-logformat=%(r)s %({authorization}i)s", "web:app"]`)
 	startWith(t, s, v1)
-	paths := strings.Fields(`/get?key=` + credential + ` /uuid /headers /ip /user-agent /anything/a /gzip /deflate /brotli /json /html /xml /cookies
-		/cache /etag/a /bytes/512 /stream/3 /stream-bytes/64 /delay/0.2 /status/200,500 /status/200,204,404 /encoding/utf8 /response-headers?a=1`)
+	paths := strings.Fields(`/get?key=` + credential + ` /uuid /headers /ip /user-agent /anything/a /gzip /deflate /brotli
+		/json /html /xml /cookies /cache /etag/a /bytes/512 /stream/3 /stream-bytes/64
+		/delay/0.2 /status/200,500 /status/200,204,404 /encoding/utf8 /response-headers?a=1`)
 	for i := range 5 {
 		for _, path := range paths {
 			s.Get(path, "Authorization", fmt.Sprint("Bearer ", credential, i), "Cookie", "session="+credential, "Accept-Encoding", "gzip, br")
@@ -95,8 +97,8 @@ func TestAnUnchangedDjangoAdminPassesItsRehearsals(t *testing.T) {
 c = Client(); c.force_login(User.objects.get()); print(c.cookies["sessionid"].value)`
 	s.Docker("exec", s.Baseline[0], "sh", "-c", django.Setup)
 	session := s.Docker("exec", s.Baseline[0], "python3", "-m", "django", "shell", "-c", signIn)
-	for _, path := range strings.Fields(`/ /auth/ /auth/user/ /auth/user/?q=admin /auth/user/1/change/ /auth/user/1/history/ /auth/group/ /jsi18n/
-		/password_change/done/ /autocomplete/?app_label=auth&model_name=user&field_name=groups`) {
+	for _, path := range strings.Fields(`/ /auth/ /auth/user/ /auth/user/?q=admin /auth/user/1/change/ /auth/user/1/history/
+		/auth/group/ /jsi18n/ /password_change/done/ /autocomplete/?app_label=auth&model_name=user&field_name=groups`) {
 		reply := s.Get("/admin"+path, "Host", django.Host, "Cookie", "sessionid="+session, "Accept", "text/html")
 		require.Equal(t, http.StatusOK, reply.Status, path)
 	}

@@ -65,7 +65,9 @@ func (r *Replay) validate() error {
 	}
 	var f faults
 	for _, excluded := range r.Exclude {
-		partial := slices.ContainsFunc(strings.Split(excluded, "/"), func(s string) bool { return !isWildcard(s) && strings.ContainsAny(s, "*{}") })
+		partial := slices.ContainsFunc(strings.Split(excluded, "/"), func(segment string) bool {
+			return !isWildcard(segment) && strings.ContainsAny(segment, "*{}")
+		})
 		f.add(len(excluded) > MaxTextLength || !strings.HasPrefix(excluded, "/") || strings.ContainsAny(excluded, "?#%") || partial,
 			"replay: exclude: %.60q is not a path such as /logout or /users/*/export", excluded)
 	}

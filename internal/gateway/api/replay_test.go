@@ -27,7 +27,9 @@ func TestReplayKeepsItsFormInJSON(t *testing.T) {
 
 func TestAnExclusionCoversEverySpellingOfItsPath(t *testing.T) {
 	r := &Replay{Exclude: []string{"/logout/", "/users/{id}/export", "/track/*"}}
-	for _, path := range []string{"/logout", "/logout/all", "//LogOut", "/a/../logout", "/logout/..", "/logout.json", "/logout;s=1", "/users/7/export", "/track/x/y"} {
+	for _, path := range []string{
+		"/logout", "/logout/all", "//LogOut", "/a/../logout", "/logout/..", "/logout.json", "/logout;s=1", "/users/7/export", "/track/x/y",
+	} {
 		assert.False(t, r.Allows(path), path)
 	}
 	for _, path := range []string{"/", "/logouts", "/api/logout", "/users/7", "/tracks"} {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -96,13 +97,10 @@ func (w *watchedReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
+var streamSigns = strings.Fields("event-stream ndjson jsonl json-seq stream+json x-mixed-replace grpc audio/ video/")
+
 // IsStream reports whether a media type is one that goes on for as long as the client listens.
 func IsStream(contentType string) bool {
 	contentType = strings.ToLower(contentType)
-	for _, sign := range []string{"event-stream", "ndjson", "jsonl", "json-seq", "stream+json", "x-mixed-replace", "grpc", "audio/", "video/"} {
-		if strings.Contains(contentType, sign) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(streamSigns, func(sign string) bool { return strings.Contains(contentType, sign) })
 }

@@ -224,7 +224,8 @@ func TestWhatFollowsTheVersionIsFoundAndNamed(t *testing.T) {
 
 func TestWhatAnAppLogsOfAReplayIsMasked(t *testing.T) {
 	var sent Sent
-	sent.Add(recorded(t, "GET /", "/orders?page=2&key=a%2Fsecret", "Cookie", "theme=dark; session=0123456789", "Authorization", "Basic YW5uOmh1bnRlcjI="))
+	sent.Add(recorded(t, "GET /", "/orders?page=2&key=a%2Fsecret",
+		"Cookie", "theme=dark; session=0123456789", "Authorization", "Basic YW5uOmh1bnRlcjI="))
 	assert.Equal(t, "GET /orders?[replayed]&[replayed] 500: [replayed], [replayed] and [replayed] in session, page 2",
 		sent.Mask("GET /orders?page=2&key=a%2Fsecret 500: a/secret, 0123456789 and hunter2 in session, page 2"))
 }

@@ -68,7 +68,8 @@ func (c *charge) over() bool {
 
 // ready reports whether the request is to be asked again now.
 func (t *trial) ready(now time.Time) bool {
-	return now.Sub(t.asked) >= betweenBouts || slices.ContainsFunc(t.charges, func(c *charge) bool { return c.score < c.most(now.Sub(t.began)) })
+	canRise := func(c *charge) bool { return c.score < c.most(now.Sub(t.began)) }
+	return now.Sub(t.asked) >= betweenBouts || slices.ContainsFunc(t.charges, canRise)
 }
 
 // grave reports whether a failure has lasted through the first bout.

@@ -73,7 +73,8 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 		err = s.server.Start()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the embedded Temporal server cannot start on %s: %s. If the file is damaged: %s", s.path, rootCause(err), damageAdvice)
+		return nil, fmt.Errorf("the embedded Temporal server cannot start on %s: %s. If the file is damaged: %s",
+			s.path, rootCause(err), damageAdvice)
 	}
 	// The UI dials at once, and would back off from a frontend that is not up yet.
 	if s.ui, err = newUI(s.Address(), options.Config.TLS); err != nil {
