@@ -60,7 +60,8 @@ func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *intercept
 	if info := activity.GetInfo(ctx); info.Attempt == troubleAttempt && len(in.Args) > 0 && !sdk.IsApplicationError(err) {
 		if ref, ok := in.Args[0].(interface{ releaseID() string }); ok {
 			if r, readErr := i.a.Ledger.Release(ctx, ref.releaseID()); readErr == nil {
-				i.a.Ledger.Mention(ctx, r, release.EventWarning, fmt.Sprintf("%s keeps failing, and is being retried: %v", info.ActivityType.Name, err))
+				i.a.Ledger.Mention(ctx, r, release.EventWarning,
+					fmt.Sprintf("%s keeps failing, and is being retried: %v", info.ActivityType.Name, err))
 			}
 		}
 	}

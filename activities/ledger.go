@@ -72,7 +72,8 @@ func (a *Activities) RecordBlock(ctx context.Context, c Closing) error {
 	if err != nil {
 		return err
 	}
-	return a.Ledger.Block(ctx, release.Block{Service: h.Service, Version: h.Canary, Reason: c.Reason, Release: h.ID, Actor: cmp.Or(c.Actor, "sluiced")})
+	return a.Ledger.Block(ctx,
+		release.Block{Service: h.Service, Version: h.Canary, Reason: c.Reason, Release: h.ID, Actor: cmp.Or(c.Actor, "sluiced")})
 }
 
 // CloseRelease records the outcome and frees the service. It returns the reason as it was recorded.

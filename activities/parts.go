@@ -57,7 +57,8 @@ func (a *Activities) concludeParts(ctx context.Context, c Closing) (note string,
 		undone, err := a.Ledger.Release(ctx, j.Replaced)
 		return undone.DataNote(j.Settings.RestoreURL), err
 	case !j.Request.Rollback && watch > 0:
-		entry := ledger.Saying(release.EventNote, "for the next "+timespan.Duration(watch).String()+", a crash loop brings back "+j.Baseline.Name)
+		entry := ledger.Saying(release.EventNote,
+			"for the next "+timespan.Duration(watch).String()+", a crash loop brings back "+j.Baseline.Name)
 		return "", a.Ledger.EditParts(ctx, j.Release, func(p *release.Parts) { p.WatchUntil = time.Now().Add(watch).UTC() }, entry)
 	}
 	return "", nil

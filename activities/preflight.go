@@ -46,7 +46,8 @@ func (a *Activities) Preflight(ctx context.Context, ref Ref) (Cleared, error) {
 		return Cleared{}, release.End(release.Refused, "%s", problems)
 	}
 	if !found.Unchanged {
-		if err := errors.Join(a.Ledger.RaiseEpoch(ctx, h.Release, found.Epoch), a.Ledger.SetOriginals(ctx, h.Service, found.Originals)); err != nil {
+		err := errors.Join(a.Ledger.RaiseEpoch(ctx, h.Release, found.Epoch), a.Ledger.SetOriginals(ctx, h.Service, found.Originals))
+		if err != nil {
 			return Cleared{}, err
 		}
 	}

@@ -53,7 +53,8 @@ func (a *Activities) RecordPromotion(ctx context.Context, ref Ref) error {
 	}
 	if req := h.Request; req.Rollback && !req.NoBlock {
 		reason := strings.TrimSuffix(fmt.Sprintf("rolled back to %s by %s: %s", h.Canary.Name, req.Actor, req.Reason), ": ")
-		if err := a.Ledger.Block(ctx, release.Block{Service: h.Service, Version: h.Baseline, Reason: reason, Release: h.ID, Actor: req.Actor}); err != nil {
+		block := release.Block{Service: h.Service, Version: h.Baseline, Reason: reason, Release: h.ID, Actor: req.Actor}
+		if err := a.Ledger.Block(ctx, block); err != nil {
 			return err
 		}
 	}

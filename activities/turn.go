@@ -39,7 +39,8 @@ func (a *Activities) WaitTurn(ctx context.Context, ref Ref) error {
 
 func (a *Activities) meet(ctx context.Context, r, ahead release.Release) error {
 	if r.Request.IfBusy == release.Fail {
-		return release.End(release.Refused, "%s is busy with release %s of %s. Wait for it, or use --if-busy wait or replace", r.Service, ahead.ID, ahead.Label())
+		return release.End(release.Refused, "%s is busy with release %s of %s. Wait for it, or use --if-busy wait or replace",
+			r.Service, ahead.ID, ahead.Label())
 	}
 	// Nothing takes over from a rollback: the version that it removes is known to be bad.
 	if !r.Request.Replaces() || ahead.Request.Rollback {

@@ -95,7 +95,10 @@ func (r *run) spawn(ctx workflow.Context, w work) {
 
 // grow sizes the pool so that no canary carries more than a baseline instance did.
 func (r *run) grow(ctx workflow.Context, percent float64) workflow.Future {
-	t := task{summary: fmt.Sprintf("Start enough canaries of %s for %v%%", r.Canary.Name, percent), wait: 2 * r.cleared.ContainerTimeout.Std()}
+	t := task{
+		summary: fmt.Sprintf("Start enough canaries of %s for %v%%", r.Canary.Name, percent),
+		wait:    2 * r.cleared.ContainerTimeout.Std(),
+	}
 	return workflow.ExecuteActivity(t.forward(ctx), act.StartCanary, activities.Shift{Ref: r.ref, Percent: percent})
 }
 
@@ -106,7 +109,8 @@ func (r *run) shift(ctx workflow.Context, s bake.Shift) workflow.Future {
 
 func (r *run) watch(ctx workflow.Context, w bake.Watch) (bake.Input, error) {
 	if w.Later {
-		if err := workflow.NewTimerWithOptions(ctx, settleTime, workflow.TimerOptions{Summary: "Let the guard settle"}).Get(ctx, nil); err != nil {
+		timer := workflow.NewTimerWithOptions(ctx, settleTime, workflow.TimerOptions{Summary: "Let the guard settle"})
+		if err := timer.Get(ctx, nil); err != nil {
 			return nil, err
 		}
 	}

@@ -30,7 +30,8 @@ func TestALongBakeKeepsTheHistorySmall(t *testing.T) {
 		env.OnActivity(act.OpenRelease, mock.Anything, mock.Anything).Return(activities.Ref{ID: "r1"}, nil)
 		env.OnActivity(act.Preflight, mock.Anything, mock.Anything).Return(activities.Cleared{Plan: plan}, nil)
 		env.OnActivity(act.StartCanary, mock.Anything, mock.Anything).Return(1, nil)
-		env.OnActivity(act.StopTraffic, mock.Anything, mock.Anything).Return(activities.Stopped{Ending: *release.End(release.Inconclusive, "enough")}, nil)
+		env.OnActivity(act.StopTraffic, mock.Anything, mock.Anything).
+			Return(activities.Stopped{Ending: *release.End(release.Inconclusive, "enough")}, nil)
 		for _, plain := range []any{act.WaitTurn, act.Record, act.PinBaseline, act.SetWeights, act.RemoveCanary} {
 			env.OnActivity(plain, mock.Anything, mock.Anything).Return(nil)
 		}

@@ -44,13 +44,15 @@ func (r *run) details() string {
 	}
 	p := r.Progress
 	table("Release", "State", "Baseline", "Canary", "Baked", "Good responses")
-	row(r.ID, r.State(), r.Baseline.Name, r.Label(), plain.Span(p.Baked.Std())+" of "+p.Bake.String(), fmt.Sprintf("%d of %d", p.Served, p.MinRequests))
+	row(r.ID, r.State(), r.Baseline.Name, r.Label(), plain.Span(p.Baked.Std())+" of "+p.Bake.String(),
+		fmt.Sprintf("%d of %d", p.Served, p.MinRequests))
 	if len(p.Gates) > 0 {
 		out.WriteString("\n")
 		table("Gate", "Verdict", "Canary", "Baseline", "Detail")
 	}
 	for _, g := range p.Gates {
-		row(g.Name, string(g.Verdict), fmt.Sprintf("%d/%d", g.Canary.Bad, g.Canary.Total), fmt.Sprintf("%d/%d", g.Baseline.Bad, g.Baseline.Total), g.Detail)
+		row(g.Name, string(g.Verdict), fmt.Sprintf("%d/%d", g.Canary.Bad, g.Canary.Total),
+			fmt.Sprintf("%d/%d", g.Baseline.Bad, g.Baseline.Total), g.Detail)
 	}
 	if note := cmp.Or(r.Reason, r.NextMove()); note != "" {
 		out.WriteString("\n" + plain.Markdown(note) + "\n")

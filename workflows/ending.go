@@ -23,11 +23,11 @@ func (r *run) stopTraffic(ending release.Ending, uncommit bool) (committed bool,
 
 // withdraw blocks the version if it earned that, and drains and removes the canary.
 func (r *run) withdraw(ending release.Ending) release.Ending {
-	r.steer(bake.Enter{Phase: release.Aborting, Kind: release.EventAborting, Message: "canary traffic has stopped: " + ending.Reason, Actor: ending.Actor})
-	// The version that a rollback brings back has already proved itself, and one that is only rehearsed may lack its migration.
-	if ending.Block && !r.Request.Rollback && !r.Request.Rehearse {
-		_ = r.settle(task{summary: "Block " + r.Canary.Name}, act.RecordBlock, activities.Closing{Ref: r.ref, Ending: ending}, nil) // fails only if the run is lost
-	}
+	r.steer(bake.Enter{
+		Phase: release.Aborting, Kind: release.EventAborting, Message: "canary traffic has stopped: " + ending.Reason,
+		Actor: ending.Actor,
+	})
+	r.block(ending)
 	if r.starting != nil {
 		_ = r.starting.Get(r.ctx, nil) // it may yet create a container, which must be there to be removed
 	}
@@ -36,19 +36,31 @@ func (r *run) withdraw(ending release.Ending) release.Ending {
 			ending.Reason += ". Not every worker is back: " + r.endingOf(err).Reason
 		}
 	}
-	if err := r.settle(task{summary: "Drain and remove the canary", wait: r.cleared.ContainerTimeout.Std()}, act.RemoveCanary, r.ref, nil); err != nil {
+	removal := task{summary: "Drain and remove the canary", wait: r.cleared.ContainerTimeout.Std()}
+	if err := r.settle(removal, act.RemoveCanary, r.ref, nil); err != nil {
 		ending.Reason += ". The canary could not be removed: " + r.endingOf(err).Reason
 	}
-	r.await(r.caughtUp)                                                                            // the pin depends on the phase in the ledger
+	r.await(r.caughtUp)
 	_ = r.settle(task{summary: "Hold Compose to " + r.Baseline.Name}, act.PinBaseline, r.ref, nil) // fails only if the run is lost
 	return ending
+}
+
+// block keeps the version from being released again, if it has earned that. The one that a rollback brings back
+// has already proved itself.
+func (r *run) block(ending release.Ending) {
+	if !ending.Block || r.Request.Rollback || r.Canary.Name == "" {
+		return
+	}
+	// It fails only if the run is lost.
+	_ = r.settle(task{summary: "Block " + r.Canary.Name}, act.RecordBlock, activities.Closing{Ref: r.ref, Ending: ending}, nil)
 }
 
 // moveWorkers begins the promotion. The pin comes first, because it decides the labels of every replacement.
 func (r *run) moveWorkers() error {
 	r.enter(release.Promoting, release.EventPromoting, "committed; promoting "+r.Canary.Name)
 	if late := r.state.Ending; late != nil && late.Manual {
-		r.record(bake.Record{Kind: release.EventIgnored, Message: "abort was ignored: " + r.Accepts(release.SignalAbort).Error(), Actor: late.Actor})
+		r.record(bake.Record{Kind: release.EventIgnored, Message: "abort was ignored: " + r.Accepts(release.SignalAbort).Error(),
+			Actor: late.Actor})
 	}
 	if !r.cleared.HasWorkers {
 		return nil
@@ -64,7 +76,8 @@ func (r *run) promote() release.Ending {
 	if err := r.replaceBaseline(); err != nil {
 		return r.endingOf(err)
 	}
-	_ = workflow.ExecuteActivity(task{summary: "Let go of old images", attempts: 3}.on(r.ctx), act.PruneImages, r.ref).Get(r.ctx, nil) // the next promotion tries again
+	// The next promotion tries again.
+	_ = workflow.ExecuteActivity(task{summary: "Let go of old images", attempts: 3}.on(r.ctx), act.PruneImages, r.ref).Get(r.ctx, nil)
 	ending := release.End(release.Promoted, "%s replaced %s", r.Canary.Name, r.Baseline.Name)
 	if r.Progress.Replays.Canary.Total > 0 {
 		ending.Reason += ", after " + r.Progress.Evidence()
@@ -94,7 +107,8 @@ func (r *run) replaceBaseline() error {
 	}
 	timeout := r.cleared.ContainerTimeout.Std()
 	for n, more := 1, true; more; n++ {
-		if err := r.settle(task{summary: fmt.Sprintf("Replace container %d", n), wait: timeout}, act.ReplaceContainer, r.ref, &more); err != nil {
+		t := task{summary: fmt.Sprintf("Replace container %d", n), wait: timeout}
+		if err := r.settle(t, act.ReplaceContainer, r.ref, &more); err != nil {
 			return err
 		}
 	}
@@ -107,7 +121,8 @@ func (r *run) close(ending release.Ending) (release.Release, error) {
 	r.steer(bake.Enter{Phase: release.Ended})
 	r.await(r.caughtUp)
 	if r.ref.ID != "" {
-		if err := r.settle(task{summary: "End: " + string(ending.Outcome)}, act.CloseRelease, activities.Closing{Ref: r.ref, Ending: ending}, &r.Reason); err != nil {
+		closing := activities.Closing{Ref: r.ref, Ending: ending}
+		if err := r.settle(task{summary: "End: " + string(ending.Outcome)}, act.CloseRelease, closing, &r.Reason); err != nil {
 			return r.Release, err
 		}
 	}

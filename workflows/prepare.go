@@ -55,7 +55,8 @@ func (r *run) migrate() error {
 	}
 	migration := workflow.ExecuteActivity(task{summary: "Run the migration", wait: endless, attempts: forever}.on(r.ctx), act.Migrate, r.ref)
 	// This runs from the migration's start until the bake ends.
-	workflow.ExecuteActivity(task{summary: "Watch " + r.Baseline.Name + " after the migration", wait: endless}.forward(r.baking), act.WatchBaseline, r.ref)
+	watch := task{summary: "Watch " + r.Baseline.Name + " after the migration", wait: endless}
+	workflow.ExecuteActivity(watch.forward(r.baking), act.WatchBaseline, r.ref)
 	r.await(func() bool { return migration.IsReady() || r.interruption() != nil })
 	if !migration.IsReady() {
 		r.record(bake.Record{Kind: release.EventNote, Message: "the release ends once the migration has finished"})
@@ -74,7 +75,8 @@ func (r *run) startCanary() error {
 	if err := r.step(task{summary: "Keep " + r.Baseline.Name + " for rollback"}, act.PinBaseline, r.ref, nil); err != nil {
 		return err
 	}
-	if err := r.wait(func(ctx workflow.Context) workflow.Future { return r.shift(ctx, bake.Shift{Sequence: firstSequence}) }, nil); err != nil {
+	nothing := bake.Shift{Sequence: firstSequence}
+	if err := r.wait(func(ctx workflow.Context) workflow.Future { return r.shift(ctx, nothing) }, nil); err != nil {
 		return err
 	}
 	if err := r.wait(func(ctx workflow.Context) workflow.Future { return r.grow(ctx, 0) }, nil); err != nil {

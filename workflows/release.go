@@ -56,6 +56,8 @@ func (r *run) finish(cause error) (release.Release, error) {
 		ending = r.promote()
 	case r.started:
 		ending = r.withdraw(ending)
+	default:
+		r.block(ending)
 	}
 	return r.close(ending)
 }

@@ -84,7 +84,8 @@ func (t task) on(ctx workflow.Context) workflow.Context {
 		StartToCloseTimeout: callTimeout + t.wait,
 		HeartbeatTimeout:    heartbeatTimeout,
 		WaitForCancellation: true,
-		RetryPolicy:         &sdk.RetryPolicy{InitialInterval: 200 * time.Millisecond, MaximumInterval: 2 * time.Second, MaximumAttempts: t.attempts},
+		RetryPolicy: &sdk.RetryPolicy{InitialInterval: 200 * time.Millisecond, MaximumInterval: 2 * time.Second,
+			MaximumAttempts: t.attempts},
 	})
 }
 

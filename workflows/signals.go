@@ -37,7 +37,8 @@ func (p *payload) UnmarshalJSON(data []byte) error {
 func (r *run) listen() {
 	selector := workflow.NewSelector(r.ctx)
 	for _, signal := range release.Signals() {
-		channel := workflow.GetSignalChannelWithOptions(r.ctx, string(signal), workflow.SignalChannelOptions{Description: signalHelp[signal]})
+		channel := workflow.GetSignalChannelWithOptions(r.ctx, string(signal),
+			workflow.SignalChannelOptions{Description: signalHelp[signal]})
 		selector.AddReceive(channel, func(c workflow.ReceiveChannel, _ bool) {
 			var input payload
 			c.ReceiveAsync(&input)

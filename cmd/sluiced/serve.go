@@ -60,7 +60,10 @@ func serve(ctx context.Context, s *settings) error {
 	}
 	reloads.Systems, reloads.tokens, reloads.stopReporting = a.Systems, tokens, report(ctx, a.Ledger, sinks)
 	defer func() { reloads.stopReporting() }()
-	options := server.Options{Config: a.Roster.Config, Forget: a.Forget, BlocksChanged: a.Roster.Wake, Tokens: tokens, Ledger: a.Ledger, Fleet: a.Fleet}
+	options := server.Options{
+		Config: a.Roster.Config, Forget: a.Forget, BlocksChanged: a.Roster.Wake, Tokens: tokens, Ledger: a.Ledger,
+		Fleet: a.Fleet,
+	}
 
 	clientOptions, external, err := temporal.External(cfg.Temporal)
 	if err != nil {

@@ -57,5 +57,6 @@ func (a *Aftermath) Add(counts gate.Counts, serving bool) (harm string) {
 	if a.score < math.Log(harmOdds*usual/leastUsualRate) {
 		return ""
 	}
-	return fmt.Sprintf("has failed %d of its last %d requests, against %s before", a.since.Bad, max(a.since.Bad, a.since.Total), gate.Percent(a.Usual))
+	return fmt.Sprintf("has failed %d of its last %d requests, against %s before",
+		a.since.Bad, max(a.since.Bad, a.since.Total), gate.Percent(a.Usual))
 }

@@ -82,7 +82,8 @@ func (m *machine) doom(r Reading) *release.Ending {
 	}
 	if r.FellBack {
 		if m.FallBacks >= maxFallBacks || m.Compared.Step == 0 || m.Outage.Now {
-			return release.End(release.Inconclusive, "%s, and not for the first time, though no comparison with the baseline blames %s", r.trouble(), m.Canary)
+			return release.End(release.Inconclusive, "%s, and not for the first time, though no comparison with the baseline blames %s",
+				r.trouble(), m.Canary)
 		}
 		return nil // the comparison decides, not the rule that fell back
 	}
@@ -104,7 +105,8 @@ func (m *machine) doom(r Reading) *release.Ending {
 func (r Reading) trouble() string { return cmp.Or(r.Trouble, "most requests failed at 100%") }
 
 func (r Reading) failed(action gate.Action) []gate.Report {
-	return slices.DeleteFunc(slices.Clone(r.Progress.Gates), func(g gate.Report) bool { return g.Verdict != gate.Fail || g.Action != action })
+	return slices.DeleteFunc(slices.Clone(r.Progress.Gates),
+		func(g gate.Report) bool { return g.Verdict != gate.Fail || g.Action != action })
 }
 
 // overdue says what a step still lacks once it has waited as long as the plan allows, or returns "".

@@ -28,7 +28,8 @@ func (s Service) Worker(name string) Service {
 func (s Service) checkParts() error {
 	var errs []error
 	if len(s.Migrate) == 1 && strings.ContainsAny(s.Migrate[0], " \t") {
-		errs = append(errs, fmt.Errorf("migrate runs with no shell, so give each argument by itself: [%.200s]", strings.Join(strings.Fields(s.Migrate[0]), ", ")))
+		errs = append(errs, fmt.Errorf("migrate runs with no shell, so give each argument by itself: [%.200s]",
+			strings.Join(strings.Fields(s.Migrate[0]), ", ")))
 	}
 	if len(s.Migrate) > 0 && s.Migrate[0] == "" {
 		errs = append(errs, errors.New("migrate starts with an empty argument"))
@@ -49,7 +50,8 @@ func (c *Config) checkWorkers(baselines map[hosted]string) error {
 		for _, worker := range s.Workers {
 			for _, place := range c.baselinesOf(s.Worker(worker)) {
 				if owner, taken := baselines[place]; taken {
-					return fmt.Errorf("services.%s.workers: %s is the baseline of service %s, and cannot be a worker too", name, worker, owner)
+					return fmt.Errorf("services.%s.workers: %s is the baseline of service %s, and cannot be a worker too",
+						name, worker, owner)
 				}
 				if owner, taken := follows[place]; taken {
 					return fmt.Errorf("services.%s.workers: %s is already a worker of service %s", name, worker, owner)

@@ -46,8 +46,10 @@ func (e *examination) checkUndoes(ctx context.Context) bool {
 func (e *examination) checkWorkers(ctx context.Context) {
 	p := e.pool
 	for _, name := range p.Service.Workers {
-		if !slices.ContainsFunc(p.Workers, func(c docker.Container) bool { return c.OwnName() == name || c.Label(docker.ComposeService) == name }) {
-			e.warn("workers", "worker %s has no container, so none will follow %s. Start it, or correct services.%[2]s.workers", name, p.Name)
+		named := func(c docker.Container) bool { return c.OwnName() == name || c.Label(docker.ComposeService) == name }
+		if !slices.ContainsFunc(p.Workers, named) {
+			e.warn("workers", "worker %s has no container, so none will follow %s. Start it, or correct services.%[2]s.workers",
+				name, p.Name)
 		}
 	}
 	if e.req.Rollback {
@@ -64,7 +66,8 @@ func (e *examination) checkWorkers(ctx context.Context) {
 			e.refuse("workers", "worker %s runs the default command of %s, and on the image of %s it would run %q instead. "+
 				"Give it a command of its own, or take it out of workers", c.Name(), c.Image(), p.Name, web.Command())
 		case e.doctor() && c.ImageID() != p.State.Live.ImageID && p.Release == nil && ownErr == nil && own.Content != web.Content:
-			e.warn("workers", "worker %s runs %s, and %s runs %s. It follows at the next release", c.Name(), c.Image(), p.Name, p.State.Live.Name)
+			e.warn("workers", "worker %s runs %s, and %s runs %s. It follows at the next release",
+				c.Name(), c.Image(), p.Name, p.State.Live.Name)
 		}
 	}
 }

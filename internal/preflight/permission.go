@@ -33,7 +33,8 @@ func (e *examination) checkPermission(s config.Service) (ok bool) {
 	if e.plan, err = e.Roster.Config().PlanFor(s, e.req.Plan); err != nil {
 		e.refuse("plan", "%v", err)
 	} else if s.Risk == config.HighRisk && (e.plan.BakeTime() <= usual || !e.plan.NeedsApproval()) {
-		e.refuse("plan", "%s has risk: high, so it needs a plan that bakes for more than %s and has a step with approval: true; %q is not one",
+		e.refuse("plan",
+			"%s has risk: high, so it needs a plan that bakes for more than %s and has a step with approval: true; %q is not one",
 			name, timespan.Duration(usual), e.plan.Name)
 	}
 	return ok
@@ -49,7 +50,8 @@ func (e *examination) allowed(ref string) bool {
 	case repository == "":
 		e.refuse("image", "%.200q is not an image reference, such as registry.example.com/shop/checkout:1.4.0", ref)
 	case !slices.ContainsFunc(allowed, func(name string) bool { return docker.Repository(name) == repository }):
-		e.refuse("image", "%s may run images from %q, not from %s. To permit it, list it under services.%[1]s.images", e.pool.Name, allowed, repository)
+		e.refuse("image", "%s may run images from %q, not from %s. To permit it, list it under services.%[1]s.images",
+			e.pool.Name, allowed, repository)
 	default:
 		return true
 	}

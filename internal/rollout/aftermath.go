@@ -55,7 +55,8 @@ func (j Job) noteBaseline(ctx context.Context) error {
 		return err
 	}
 	// A quiet minute may miss errors that the version has always had.
-	encoded, _ := json.Marshal(bake.Aftermath{Usual: max(errorRate, counts.Rate()), Served: serving, Last: counts}) // finite numbers always encode
+	// Finite numbers always encode.
+	encoded, _ := json.Marshal(bake.Aftermath{Usual: max(errorRate, counts.Rate()), Served: serving, Last: counts})
 	return j.Ledger.SetMemo(ctx, aftermathMemo, j.ID, string(encoded))
 }
 

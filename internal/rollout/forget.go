@@ -36,7 +36,8 @@ func (s Systems) Forget(ctx context.Context, name string) (notes []string, err e
 		}
 	}
 	for _, c := range p.Kept {
-		notes = append(notes, fmt.Sprintf("container %s was started by Sluice and is left running, since it is what serves %s", c.Name(), name))
+		notes = append(notes,
+			fmt.Sprintf("container %s was started by Sluice and is left running, since it is what serves %s", c.Name(), name))
 	}
 	if listed {
 		notes = append(notes, "take "+name+" out of sluice.yaml, or sluiced adopts it again when it next reads the file")

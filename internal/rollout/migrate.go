@@ -44,7 +44,8 @@ func (j Job) Migrate(ctx context.Context) error {
 		err = c.Discard(ctx)
 	}
 	if err == nil && part.State == release.PartFailed {
-		return release.End(release.Failed, "the migration failed: %s. %s still serves, and no container was changed", part.Detail, j.Baseline.Name)
+		return release.End(release.Failed, "the migration failed: %s. %s still serves, and no container was changed",
+			part.Detail, j.Baseline.Name)
 	}
 	return err
 }
@@ -92,7 +93,8 @@ func (j Job) createMigration(ctx context.Context) (c docker.Container, err error
 	if err != nil {
 		return c, err
 	}
-	c, err = j.clone(ctx, p.Templates()[0], docker.Change{Name: j.migrationName(), Role: docker.Migration, Env: env, Command: j.Settings.Migrate})
+	c, err = j.clone(ctx, p.Templates()[0],
+		docker.Change{Name: j.migrationName(), Role: docker.Migration, Env: env, Command: j.Settings.Migrate})
 	if err != nil {
 		return c, err
 	}

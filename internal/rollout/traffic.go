@@ -96,7 +96,8 @@ func (j Job) StopTraffic(ctx context.Context, ending release.Ending, uncommit bo
 	trip := bake.TripFor(ending, j.Epoch)
 	trip.Force = uncommit
 	// A canary that has no traffic, or cannot serve, is not the last version that can. Nor need it stay for a service that is gone.
-	if p := j.Roster.Latest(j.Service); j.Step == 0 || p.TakenDown() || p.Err() == nil && p.Release != nil && len(roster.Fit(p.Canaries)) == 0 {
+	p := j.Roster.Latest(j.Service)
+	if j.Step == 0 || p.TakenDown() || p.Err() == nil && p.Release != nil && len(roster.Fit(p.Canaries)) == 0 {
 		trip.Automatic = false
 	}
 	// A gateway that is silent must not hold up the trip of the others.

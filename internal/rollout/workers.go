@@ -221,7 +221,8 @@ func (j Job) RemoveOldWorkers(ctx context.Context) error {
 		switch {
 		case s.old == nil || !s.old.Retired():
 		case s.new == nil:
-			j.Mention(ctx, release.EventAlarm, fmt.Sprintf("worker %s is still on its old version, and the service on %s", s.name, j.Canary.Name))
+			j.Mention(ctx, release.EventAlarm,
+				fmt.Sprintf("worker %s is still on its old version, and the service on %s", s.name, j.Canary.Name))
 			err = errors.Join(err, s.old.Reinstate(ctx))
 		default:
 			err = errors.Join(err, s.old.Remove(ctx))

@@ -112,8 +112,9 @@ func (w *Probation) revert(ctx context.Context, r release.Release, why string) e
 		return err
 	}
 	if at := slices.IndexFunc(later, func(l release.Release) bool { return l.Phase != release.Ended }); at >= 0 {
-		entry := ledger.Saying(release.EventAlarm, fmt.Sprintf("%s. Release %s is under way, so nothing is rolled back yet. To go back now: sluice rollback %s",
-			why, later[at].ID, r.Service))
+		entry := ledger.Saying(release.EventAlarm,
+			fmt.Sprintf("%s. Release %s is under way, so nothing is rolled back yet. To go back now: sluice rollback %s",
+				why, later[at].ID, r.Service))
 		entry.Once = "crashes during " + later[at].ID
 		return w.Ledger.Record(ctx, r, entry)
 	}

@@ -51,7 +51,8 @@ func wholeApplication(t harness.T) {
 	act := func(title string, outcome release.Outcome, args ...string) {
 		fmt.Printf("\n%s\n$ sluice %s\n", title, strings.Join(args, " "))
 		code := sluice(t.Context(), t, s, args...)
-		harness.Must(t, harness.Unless(code == outcome.ExitCode() && t.Context().Err() == nil, "expected %s, but sluice exited %d", outcome, code))
+		harness.Must(t,
+			harness.Unless(code == outcome.ExitCode() && t.Context().Err() == nil, "expected %s, but sluice exited %d", outcome, code))
 	}
 	act("4. Releasing a version that adds a column", release.Promoted, "release", harness.Service, s.Image("v2"))
 	write(".env", "SECRET_KEY=second-secret\n")

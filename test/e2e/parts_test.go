@@ -35,6 +35,7 @@ func TestTheMigrationRunsOnceAndTheWorkerFollowsOrEverythingGoesBack(t *testing.
 	a.Do("abort", "app")
 	assert.Contains(t, a.AwaitOutcome(id, release.RolledBack).Reason, "The migration of v4 ran and was not reversed")
 	a.AwaitEvent(id, "added a column")
+	assert.Contains(t, a.Do("blocked"), "v4")
 
 	crashed := a.AwaitOutcome(a.Start(a.Image("v5", "WORKER_CRASH_AFTER=1s")), release.RolledBack)
 	assert.Contains(t, crashed.Reason, "worker fired: "+a.Worker+" exited")

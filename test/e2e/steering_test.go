@@ -156,7 +156,8 @@ func TestTheAdviceForLowTrafficWorksAndAPromotionSaysWhatItWaitsFor(t *testing.T
 	defer hangUp()
 	go harness.Fetch(ctx, http.MethodGet, s.URL+"/stream?events=600&gap=1s", "")
 	s.Get("/")
-	assert.Contains(t, s.Do("release", "app", v2, "--dry-run"), "set plan: low-traffic under services.app in sluice.yaml and send sluiced SIGHUP")
+	assert.Contains(t, s.Do("release", "app", v2, "--dry-run"),
+		"set plan: low-traffic under services.app in sluice.yaml and send sluiced SIGHUP")
 
 	s.Edit("plan: test", "plan: low-traffic")
 	id := s.Start(v2)

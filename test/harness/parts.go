@@ -26,7 +26,8 @@ func ApplicationOptions(t T, o *Options) (dir string) {
 func (s *Stack) AddWorker(dir string) Application {
 	s.t.Helper()
 	a := Application{s, s.Name + "-worker", filepath.Join(dir, "journal")}
-	s.Docker(slices.Concat([]string{"run", "--detach", "--name", a.Worker, "--network", s.Name}, s.Options.Run, []string{s.Name + ":v1", "work", "mail"})...)
+	s.Docker(slices.Concat([]string{"run", "--detach", "--name", a.Worker, "--network", s.Name}, s.Options.Run,
+		[]string{s.Name + ":v1", "work", "mail"})...)
 	s.Options.Service += "\nworkers: [" + a.Worker + "]"
 	s.Workers = append(s.Workers, a.Worker)
 	return a
@@ -64,5 +65,6 @@ func (a Application) Runs(version string) {
 			running = ""
 		}
 	}
-	Must(a.t, Unless(running == version && a.Inspect(a.Worker, "{{.State.Running}}") == "true", "the worker is not on %s: %q", version, a.Journal()))
+	Must(a.t, Unless(running == version && a.Inspect(a.Worker, "{{.State.Running}}") == "true", "the worker is not on %s: %q",
+		version, a.Journal()))
 }
