@@ -4,7 +4,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"sync"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -47,4 +49,23 @@ func TestAServiceThatHangsLeavesRoomForTheOthers(t *testing.T) {
 	close(release)
 	wg.Wait()
 	assert.Equal(t, []string{"1"}, r.series("sluice_unrouted_requests_total", "overload"))
+}
+
+// It is not parallel, since it takes every descriptor from the process.
+func TestALackOfDescriptorsIsChargedToNoInstance(t *testing.T) {
+	r := newRig(t, api.Service{HealthInterval: often})
+	r.add("a", "v1", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Connection", "close") })
+	var usual syscall.Rlimit
+	r.ok(syscall.Getrlimit(syscall.RLIMIT_NOFILE, &usual))
+	r.ok(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: usual.Max}))
+	reply := httptest.NewRecorder()
+	r.gateway.Traffic(config.PublicListener).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
+	time.Sleep(10 * often.Std())
+	health := r.gateway.all()[0].status().Instances[0].Health
+	r.ok(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &usual))
+
+	assert.Equal(t, http.StatusServiceUnavailable, reply.Code)
+	assert.Equal(t, "1", reply.Header().Get("Retry-After"))
+	assert.Equal(t, api.Healthy, health)
+	assert.Equal(t, []string{"0"}, r.errors())
 }
