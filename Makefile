@@ -71,13 +71,14 @@ test-interop: programs $(TOOLS)/temporal $(TOOLS)/docker-compose-5 $(TOOLS)/h2sp
 	$(GOTEST) -tags=interop -parallel=3 $$(grep -rl --include='*_test.go' '^//go:build interop' cmd internal test | xargs -n1 dirname | sort -u | sed 's|^|./|')
 
 # The end-to-end and Compose suites on Docker Engine 29 with the containerd store, and Compose 5. It needs root.
-# With TESTFLAGS=-short, only the end-to-end tests of containers and images are run.
+# TESTFLAGS=-short runs only the tests in which the engine or Compose makes most difference.
+ENGINE_SAMPLE := $(if $(findstring -short,$(TESTFLAGS)),-run='AnySequence|TestPull|TestABuild|TestUp|Django|ClonesOf|ClonesKeep')
 ON_ENGINE_29 := test/private-engine $(TOOLS)/engine-29
 ENGINE_29 := $(addprefix $(TOOLS)/,docker-compose-5 engine-29/dockerd engine-29/docker-buildx)
 test-engine-29: programs $(ENGINE_29)
 	test/packages docker-registry iproute2
-	$(ON_ENGINE_29) $(GOTEST) -tags=interop -parallel=4 ./test/compose
-	$(ON_ENGINE_29) $(GOTEST) -parallel=4 $(if $(findstring -short,$(TESTFLAGS)),-run='Clones|AnotherPort') ./test/e2e
+	$(ON_ENGINE_29) $(GOTEST) -tags=interop -parallel=4 $(ENGINE_SAMPLE) ./test/compose
+	$(ON_ENGINE_29) $(GOTEST) -parallel=4 $(ENGINE_SAMPLE) ./test/e2e
 
 # More seeds of the random Compose tests, with real prunes, on engines of their own: the machine's version and 29.
 SEEDS ?= 5

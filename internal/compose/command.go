@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"regexp"
@@ -39,8 +38,6 @@ type call struct {
 	args []string
 	// document, if set, stands in for the project's files. It holds secrets, so it goes through a pipe.
 	document []byte
-	// progress, if set, gets all that Compose prints.
-	progress io.Writer
 }
 
 var unsetVariable = regexp.MustCompile(`The \\?"?(\w+)\\?"? variable is not set`)
@@ -66,11 +63,8 @@ func (p Project) run(ctx context.Context, c call) (output []byte, unset []string
 	cmd := exec.CommandContext(ctx, tool[0], append(args, c.args...)...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = p.Directory, bytes.NewReader(c.document), &stdout, &stderr
 	// A document may list only some services, and the rest must not be removed as orphans.
-	cmd.Env = slices.Concat(os.Environ(), p.Variables, []string{"PWD=" + p.Directory, "COMPOSE_REMOVE_ORPHANS=false", "COMPOSE_IGNORE_ORPHANS=true"})
-	if c.progress != nil {
-		both := io.MultiWriter(&stderr, c.progress)
-		cmd.Stdout, cmd.Stderr = both, both
-	}
+	cmd.Env = slices.Concat(os.Environ(), p.Variables, []string{"COMPOSE_REMOVE_ORPHANS=false", "COMPOSE_IGNORE_ORPHANS=true"})
+	cmd.Env = append(cmd.Env, "PWD="+p.Directory)
 	if err := cmd.Run(); err != nil {
 		return nil, nil, fmt.Errorf("compose %s: %w: %s", c.args[0], err, complaint(stderr.String()))
 	}
@@ -81,7 +75,8 @@ func (p Project) run(ctx context.Context, c call) (output []byte, unset []string
 }
 
 // quotedInput matches where Compose repeats a line that it cannot parse, which may hold a secret.
-var quotedInput = regexp.MustCompile("(?s)(unterminated quoted value|in variable name|[Ii]nvalid template|[Ii]nvalid interpolation format|may not contain whitespace|cannot unmarshal).*")
+var quotedInput = regexp.MustCompile("(?s)(unterminated quoted value|in variable name|[Ii]nvalid template|" +
+	"[Ii]nvalid interpolation format|may not contain whitespace|cannot unmarshal).*")
 
 // complaint is the end of Compose's error output.
 func complaint(stderr string) string {
@@ -122,7 +117,7 @@ func (p Project) Hash(ctx context.Context, service string, shared Shared) (strin
 }
 
 // Build builds a service's image.
-func (p Project) Build(ctx context.Context, service string, progress io.Writer) error {
-	_, _, err := p.run(ctx, call{args: []string{"build", service}, progress: progress})
+func (p Project) Build(ctx context.Context, service string) error {
+	_, _, err := p.run(ctx, call{args: []string{"build", service}})
 	return err
 }

@@ -109,7 +109,8 @@ func (p Project) setting(name string) string {
 		return value
 	}
 	content, _ := os.ReadFile(filepath.Join(p.Directory, ".env")) // it is optional
-	if line := regexp.MustCompile(`(?m)^\W*(?:export\s+)?` + name + `\s*[=:]\s*["']?([^"'\s]+)`).FindSubmatch(uncommented(content)); line != nil {
+	assignment := regexp.MustCompile(`(?m)^\W*(?:export\s+)?` + name + `\s*[=:]\s*["']?([^"'\s]+)`)
+	if line := assignment.FindSubmatch(uncommented(content)); line != nil {
 		return string(line[1])
 	}
 	return ""

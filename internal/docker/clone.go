@@ -177,7 +177,7 @@ func (c Container) lendVolumes(b *blueprint, image Image) {
 			b.host.Mounts[i].Source = cmp.Or(b.host.Mounts[i].Source, m.Name)
 		case i < 0 && !inMemory && (len(b.host.VolumesFrom) == 0 || declares(b.config.Volumes, m.Destination) ||
 			declares(image.config.Volumes, m.Destination)):
-			b.host.Mounts = append(b.host.Mounts, mount.Mount{Type: mount.TypeVolume, Source: m.Name, Target: m.Destination, ReadOnly: !m.RW})
+			b.host.Mounts = append(b.host.Mounts, mountOf(m))
 		}
 	}
 }
@@ -190,6 +190,10 @@ func (c Container) anonymous(destination string) bool {
 }
 
 var generatedName = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+func mountOf(point container.MountPoint) mount.Mount {
+	return mount.Mount{Type: point.Type, Source: cmp.Or(point.Name, point.Source), Target: point.Destination, ReadOnly: !point.RW}
+}
 
 func mountAt(host container.HostConfig, destination string) int {
 	return slices.IndexFunc(host.Mounts, func(spec mount.Mount) bool { return path.Clean(spec.Target) == destination })

@@ -71,7 +71,8 @@ func (e *Engine) Image(ctx context.Context, ref string) (Image, error) {
 func (e *Engine) runnableManifest(ctx context.Context, id string) (string, error) {
 	info, err := e.api.ImageInspect(ctx, id, client.ImageInspectWithManifests(true))
 	for _, m := range info.Manifests {
-		if m.Kind == image.ManifestKindImage && m.Available && (m.ImageData == nil || m.ImageData.Platform.Architecture == info.Architecture) {
+		native := m.ImageData == nil || m.ImageData.Platform.Architecture == info.Architecture
+		if m.Kind == image.ManifestKindImage && m.Available && native {
 			return m.ID, nil
 		}
 	}

@@ -63,7 +63,8 @@ func (e *Engine) Forget(ctx context.Context, v release.Version, pulled bool) err
 	remove := slices.DeleteFunc(slices.Clone(tags), func(ref string) bool { return !ours(ref) })
 	// There, removing a digest removes every tag of it too, so digests go only if no tag is the owner's.
 	if pulled && len(remove) == len(tags) {
-		remove = append(remove, slices.DeleteFunc(found.digests, func(ref string) bool { return Repository(ref) != Repository(v.Image) })...)
+		elsewhere := func(ref string) bool { return Repository(ref) != Repository(v.Image) }
+		remove = append(remove, slices.DeleteFunc(found.digests, elsewhere)...)
 	}
 	for _, ref := range remove {
 		if err := e.unname(ctx, ref, pulled); err != nil {

@@ -1,7 +1,6 @@
 package docker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,7 +87,7 @@ func (c Container) mountDirectly(b *blueprint) {
 	b.host.VolumesFrom, b.host.Mounts = nil, slices.Clone(b.host.Mounts)
 	for _, m := range c.info.Mounts {
 		if !bindsTo(b.host, m.Destination) && mountAt(b.host, m.Destination) < 0 && m.Type != mount.TypeTmpfs {
-			b.host.Mounts = append(b.host.Mounts, mount.Mount{Type: m.Type, Source: cmp.Or(m.Name, m.Source), Target: m.Destination, ReadOnly: !m.RW})
+			b.host.Mounts = append(b.host.Mounts, mountOf(m))
 		}
 	}
 }

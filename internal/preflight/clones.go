@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -23,7 +24,8 @@ func (e *examination) checkClones(ctx context.Context) {
 		dependants, err := engine.Dependants(ctx, own)
 		e.reached("clones", err)
 		for _, dependant := range dependants {
-			object("clones", "%s, and would be cut off when that is replaced. Have it reach %s over a network instead", dependant, e.pool.Name)
+			object("clones", "%s, and would be cut off when that is replaced. Have it reach %s over a network instead",
+				dependant, e.pool.Name)
 		}
 	}
 	if e.req.Rollback {
@@ -36,12 +38,31 @@ func (e *examination) checkClones(ctx context.Context) {
 		case f.Unclonable != "":
 			e.refuse("clones", "Compose service %s has %s", f.Service, f.Unclonable)
 		case len(f.Edits) > 0:
-			e.warn("compose", "the Compose files of %s have edits that this release leaves out: %s. To release them: sluice up %s",
-				f.Service, strings.Join(f.Edits, ", "), e.pool.Name)
+			e.warn("compose", "%s", e.leavesOut(f))
 		case f.Unknown != nil && !e.req.Up:
-			e.warn("compose", "cannot tell whether the Compose files of %s have edits, which this release would leave out: %v", f.Service, f.Unknown)
+			e.warn("compose", "cannot tell whether the Compose files of %s have edits, which this release would leave out: %v",
+				f.Service, f.Unknown)
 		}
 	}
+}
+
+// noteEdits keeps "already live" from being read as covering the owner's edits too.
+func (e *examination) noteEdits(ctx context.Context) {
+	if e.req.Up || e.req.Rollback {
+		return
+	}
+	files, _ := e.CheckFiles(ctx, e.pool, e.canary, true) // nothing changes either way
+	for _, f := range files {
+		if len(f.Edits) > 0 {
+			e.note(e.leavesOut(f))
+			e.warn("compose", "%s", e.leavesOut(f))
+		}
+	}
+}
+
+func (e *examination) leavesOut(f rollout.LeftOut) string {
+	return fmt.Sprintf("the Compose files of %s have edits that this release leaves out: %s. To release them: sluice up %s",
+		f.Service, strings.Join(f.Edits, ", "), e.pool.Name)
 }
 
 // checkKept warns of what would make a rollback fail, or let Compose start an old version.
@@ -53,7 +74,8 @@ func (e *examination) checkKept(ctx context.Context) {
 		}
 	}
 	if _, err := engine.Image(ctx, p.State.Live.ImageID); docker.IsMissing(err) && p.State.Live.Digest == "" {
-		e.warn("rollback", "the image of %s, which is live, has been deleted, so after the next release there is no going back to it", p.State.Live.Name)
+		e.warn("rollback", "the image of %s, which is live, has been deleted, so after the next release there is no going back to it",
+			p.State.Live.Name)
 	}
 	pins, _ := e.Ledger.Pins(ctx, p.Name) // the ledger's failure is a finding of its own
 	for _, pin := range pins {
@@ -64,6 +86,6 @@ func (e *examination) checkKept(ctx context.Context) {
 }
 
 func imageGone(service string, v release.Version) string {
-	return "the image of " + service + " " + v.Name + " has been deleted, as by a prune, and no registry holds it, so a rollback cannot bring it back. " +
-		"Build it again, and then: sluice release " + service + " " + v.Image
+	return fmt.Sprintf("the image of %s %s has been deleted, as by a prune, and no registry holds it, so a rollback cannot bring it back. "+
+		"Build it again, and then: sluice release %[1]s %[3]s", service, v.Name, v.Image)
 }

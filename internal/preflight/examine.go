@@ -55,7 +55,11 @@ func (k *Checker) examine(ctx context.Context, owner string, req release.Request
 	if len(p.Undone) > 0 && e.reached("compose", k.Restore(ctx, req.Service)) {
 		p, err = k.Roster.Sync(ctx, req.Service)
 	}
-	if !e.checkService(ctx, p, err) || !permitted || !e.checkUndoes(ctx) || !e.resolve(ctx) || e.unchanged() {
+	if !e.checkService(ctx, p, err) || !permitted || !e.checkUndoes(ctx) || !e.resolve(ctx) {
+		return e
+	}
+	if e.unchanged() {
+		e.noteEdits(ctx)
 		return e
 	}
 	e.checkRouting(s)

@@ -125,14 +125,16 @@ func (e *examination) complete(v release.Version, before, after docker.Model, ol
 	maps.Copy(env, v.Env)
 	maps.Copy(env, e.req.Env)
 	if key := s.BlockKey; key != "" {
-		if value := cmp.Or(env[key], image.Env()[key], image.Label(key)); value != cmp.Or(before.Env()[key], old.Env()[key], old.Label(key)) {
+		value := cmp.Or(env[key], image.Env()[key], image.Label(key))
+		if value != cmp.Or(before.Env()[key], old.Env()[key], old.Label(key)) {
 			v.Key = value
 		}
 	}
 	was := live.Port.Or(s.Port)
 	if port := movedPort(was, before.PortHints(old, nil), after.PortHints(image, env)); port != was {
 		v.Port = release.Port{Listens: port, Configured: s.Port}
-		e.warn("port", "the new version seems to listen on port %d, not %d. The gateway follows it; what calls the containers directly does not", port, was)
+		e.warn("port", "the new version seems to listen on port %d, not %d. "+
+			"The gateway follows it; what calls the containers directly does not", port, was)
 	}
 	e.canary = v
 }

@@ -63,6 +63,7 @@ func (e *examination) restoreSettings(ctx context.Context) {
 		e.warn("rollback", "%s comes back with the settings that are in force now: %v", e.canary.Name, err)
 		e.canary.Settings = live.Settings
 	} else if err != nil {
-		e.refuse("rollback", "%s cannot be brought back: %v. Undo the edit in the Compose files, and then: sluice up %s", e.canary.Name, err, e.pool.Name)
+		e.refuse("rollback", "%s cannot be brought back: %v. Undo the edit in the Compose files, and then: sluice up %s",
+			e.canary.Name, err, e.pool.Name)
 	}
 }

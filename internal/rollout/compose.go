@@ -221,7 +221,8 @@ func (j Job) finishPin(ctx context.Context, p roster.Pool, next pinning) error {
 	switch {
 	case next.overtaken:
 		kind = release.EventWarning
-		message = fmt.Sprintf("the image of %s was changed during the release, so the next compose up runs %s with no canary", pin.Service, pin.Ref)
+		message = fmt.Sprintf("the image of %s was changed during the release, so the next compose up runs %s with no canary",
+			pin.Service, pin.Ref)
 	case len(pin.Written) > 0 && (pin.Hidden == "" || pin.Pinned != ""):
 		message = fmt.Sprintf("pinned %s in %s", j.Canary.Name, pin.File)
 	case pin.Hidden != "":

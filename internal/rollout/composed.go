@@ -28,8 +28,9 @@ type composed struct {
 func composedOf(c docker.Container, pins []ledger.Pin) composed {
 	directory := c.Label(docker.ComposeDirectory)
 	project := compose.Project{
-		Name: c.Label(docker.ComposeProject), Directory: directory, Version: c.Label(docker.ComposeVersion), Variables: c.Engine.Variables(),
-		Files: compose.Paths(directory, c.Label(docker.ComposeFiles)), EnvFiles: compose.Paths(directory, c.Label(docker.ComposeEnvFile)),
+		Name: c.Label(docker.ComposeProject), Directory: directory, Version: c.Label(docker.ComposeVersion),
+		Variables: c.Engine.Variables(),
+		Files:     compose.Paths(directory, c.Label(docker.ComposeFiles)), EnvFiles: compose.Paths(directory, c.Label(docker.ComposeEnvFile)),
 	}
 	found := composed{container: c, service: c.Label(docker.ComposeService), project: project.Owners()}
 	if at := slices.IndexFunc(pins, func(pin ledger.Pin) bool { return roster.Covers(pin, c) }); at >= 0 {
@@ -119,7 +120,8 @@ func (c composed) ref(ctx context.Context, released string) (string, compose.Res
 		return c.lastRef(), r, err
 	case interpolated && !docker.SameReference(r.Image, c.lastRef()) && !docker.SameReference(r.Image, released):
 		// The owner's shell may set the variable, and sluiced cannot see that.
-		return c.lastRef(), r, fmt.Errorf("for sluiced its image comes out as %s, and its containers were made from %s", r.Image, c.lastRef())
+		err := fmt.Errorf("for sluiced its image comes out as %s, and its containers were made from %s", r.Image, c.lastRef())
+		return c.lastRef(), r, err
 	}
 	return r.Image, r, nil
 }

@@ -71,14 +71,15 @@ func (s Systems) Distribute(ctx context.Context, p roster.Pool, v release.Versio
 	if _, err := to.Image(ctx, v.ImageID); !docker.IsRefusal(err) {
 		return err
 	}
-	if v.Digest != "" {
+	switch {
+	case v.Digest != "":
 		if _, err := s.Fetch(ctx, p, to, v.Digest, note); err != nil {
 			return err
 		}
-	} else if source == to {
+	case source == to:
 		_, err := to.Image(ctx, v.ImageID)
 		return fmt.Errorf("the image of %s has been deleted, and no registry holds it: %w", v.Name, err)
-	} else {
+	default:
 		note(fmt.Sprintf("copying %s to host %s", v.Image, to.Name))
 		if err := source.CopyImage(ctx, v.ImageID, to); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"sluice/internal/docker"
 	"sluice/internal/ledger"
@@ -59,8 +60,8 @@ func goingBack(pin ledger.Pin, live release.Version) string {
 	if pin.Hidden != "" {
 		note += " Set its image to " + live.Image + "."
 	}
-	for _, name := range slices.Sorted(maps.Keys(pin.Env)) {
-		note += " Set " + name + " as the containers have it."
+	if len(pin.Env) > 0 {
+		note += " Set " + strings.Join(slices.Sorted(maps.Keys(pin.Env)), ", ") + " as in the containers."
 	}
 	return note
 }

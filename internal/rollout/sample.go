@@ -91,7 +91,9 @@ func (c composed) upToDate(ctx context.Context) (bool, error) {
 
 // edits names the settings in which the files differ from a model, or else from the containers, apart from the
 // image and the variables that releases have set.
-func (s Systems) edits(ctx context.Context, p roster.Pool, c composed, r compose.Resolved, v release.Version, m *docker.Model) ([]string, error) {
+func (s Systems) edits(
+	ctx context.Context, p roster.Pool, c composed, r compose.Resolved, v release.Version, m *docker.Model,
+) ([]string, error) {
 	if m == nil {
 		if same, err := c.upToDate(ctx); same || err != nil {
 			return nil, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 
@@ -104,7 +103,7 @@ func (s Systems) wantedImage(ctx context.Context, p roster.Pool, c composed, r c
 	engine := c.engine()
 	if r.Built {
 		note("building " + r.Image)
-		if err := errors.Join(s.keepLive(ctx, p), c.project.Build(ctx, c.service, io.Discard)); err != nil {
+		if err := errors.Join(s.keepLive(ctx, p), c.project.Build(ctx, c.service)); err != nil {
 			return docker.Fetched{}, err
 		}
 	}

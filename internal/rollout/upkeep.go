@@ -76,10 +76,11 @@ func (s Systems) KeepPins(ctx context.Context) {
 // begin reports whether a service needs tending now.
 func (u *upkeep) begin(name string) bool {
 	p := u.Roster.Latest(name)
-	seen := p.State.Live.Identity() + p.State.Holder
+	facts := []string{p.State.Live.Identity(), p.State.Holder}
 	for _, c := range followers(p) {
-		seen += fmt.Sprint(c.Incarnation(), c.Running())
+		facts = append(facts, fmt.Sprint(c.Incarnation(), c.Running()))
 	}
+	seen := strings.Join(facts, " ")
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.visits[name] == nil {

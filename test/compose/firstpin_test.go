@@ -73,7 +73,7 @@ func TestAPinOfTheFirstReleaseHoldsAndNowYields(t *testing.T) {
 }
 
 func TestAPinOfTheFirstReleaseNoLongerCatchesBuilds(t *testing.T) {
-	eachCompose(t, func(t *testing.T, p *project) {
+	eachCompose(t, func(_ *testing.T, p *project) {
 		build := func(version string) string {
 			p.source(version)
 			p.compose("build")

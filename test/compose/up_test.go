@@ -55,6 +55,7 @@ volumes: {uploads: {}}
 		load := p.Load(50)
 
 		p.write(".env", "KEY=second-secret\n")
+		assert.Contains(t, p.run(release.Unchanged, "release", harness.Service, p.Name+":v1"), "leaves out: variable KEY")
 		plain := p.promote(p.Image("v2"), "--env", "PROMPT_VERSION=v7")
 		assert.Contains(t, plain, "leaves out: variable KEY. To release them: sluice up app")
 		assert.Equal(t, "first-secret", p.sees("KEY"))
