@@ -83,10 +83,11 @@ func (j Job) MoveWorkers(ctx context.Context) error {
 	}
 	// Going back would be worse than a broken worker in a rollback, and impossible without a baseline.
 	final := j.Request.Rollback || len(roster.Fit(p.Baseline())) == 0
-	group := &errgroup.Group{} // one failure cancels nothing, since a stop that was cut short would go on unseen
+	// One failure ends the others' wait to stay up. It cancels nothing else, since a stop that was cut short would go on unseen.
+	group, wanted := errgroup.WithContext(ctx)
 	for _, s := range all {
 		group.Go(func() error {
-			fault, err := j.moveWorker(ctx, s, stood[s.name])
+			fault, err := j.moveWorker(ctx, wanted, s, stood[s.name])
 			if err != nil || fault == "" {
 				return err
 			}
@@ -104,7 +105,7 @@ func (j Job) MoveWorkers(ctx context.Context) error {
 }
 
 // moveWorker says what is wrong with the successor, if anything is.
-func (j Job) moveWorker(ctx context.Context, s *succession, stood found) (fault string, err error) {
+func (j Job) moveWorker(ctx, wanted context.Context, s *succession, stood found) (fault string, err error) {
 	if s.old != nil {
 		if err := j.setWorker(ctx, s.name, release.PartRunning, "is stopping, to make way for "+j.Canary.Name); err != nil {
 			return "", err
@@ -131,7 +132,7 @@ func (j Job) moveWorker(ctx context.Context, s *succession, stood found) (fault 
 			return "", err
 		}
 	}
-	if fault, err = j.awaitSteady(ctx, *s.new, stood.Healthy); err != nil || fault != "" {
+	if fault, err = j.awaitSteady(wanted, *s.new, stood.Healthy); err != nil || fault != "" {
 		return fault, err
 	}
 	return "", j.setWorker(ctx, s.name, release.PartDone, "runs "+j.Canary.Name)
