@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	gatewayapi "sluice/internal/gateway/api"
 	"sluice/internal/release"
 	"sluice/test/harness"
 )
@@ -120,11 +121,10 @@ func TestTrafficFollowsARestartedBaselineAndNeverItsOldAddress(t *testing.T) {
 	s.Docker("stop", s.Baseline[0])
 	harness.Eventually(t, func() error {
 		status, err := s.Admin().Service(t.Context(), "app")
-		return harness.Unless(err == nil && status.Instances[0].Unconfirmed, "the gateway still trusts the address: %v", err)
+		return harness.Unless(err == nil && status.Instances[0].Health == gatewayapi.Unhealthy, "the gateway still trusts the address: %v", err)
 	})
 	require.Equal(t, address, s.Sandbox.URL(s.Run("stranger", stranger)))
 	s.Docker("start", s.Baseline[0])
-	s.Sluiced.Start()
 	load.AwaitAnswers("v1", 20)
 	assert.Zero(t, load.Stop().Answers["stranger"])
 }

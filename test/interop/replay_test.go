@@ -24,14 +24,15 @@ import (
 )
 
 // rehearse tries an image some times, which REHEARSALS can raise, and then looks everywhere for the credential.
-func rehearse(t *testing.T, s *harness.Stack, image, credential string, leastRoutes int) {
+// It returns the last canary's saved log.
+func rehearse(t *testing.T, s *harness.Stack, image, credential string, leastRoutes int) (log string) {
 	times, err := strconv.Atoi(cmp.Or(os.Getenv("REHEARSALS"), "1"))
 	require.NoError(t, err)
 	places := map[string]string{}
 	for range times {
 		ended := s.AwaitOutcome(s.Do("rehearse", harness.Service, image, "--detach")[:len(release.ID(""))], release.Rehearsed)
 		assert.GreaterOrEqual(t, ended.Progress.Replays.Routes, leastRoutes)
-		assert.Contains(t, ended.CanaryLog, "GET /")
+		log = ended.CanaryLog
 		t.Log(ended.Reason)
 		places["page"] += harness.Fetch(t.Context(), http.MethodGet, ended.URL, "", "Authorization", "Bearer "+s.Token()).Body
 		places["status"] += s.Do("status", ended.ID, "--json")
@@ -55,6 +56,7 @@ func rehearse(t *testing.T, s *harness.Stack, image, credential string, leastRou
 		require.NotEmpty(t, text, place)
 		assert.False(t, strings.Contains(text, credential), "%s holds the credential", place)
 	}
+	return log
 }
 
 func startWith(t *testing.T, s *harness.Stack, image string, flags ...string) {
@@ -81,7 +83,8 @@ func TestAnUnchangedHttpbinPassesItsRehearsals(t *testing.T) {
 			s.Get(path, "Authorization", fmt.Sprint("Bearer ", credential, i), "Cookie", "session="+credential, "Accept-Encoding", "gzip, br")
 		}
 	}
-	rehearse(t, s, s.Derive("v2", v1, fstest.MapFS{"again": {}}), credential, 15)
+	log := rehearse(t, s, s.Derive("v2", v1, fstest.MapFS{"again": {}}), credential, 15)
+	assert.Contains(t, log, "HTTP/1.1 [replayed]")
 }
 
 func TestAnUnchangedDjangoAdminPassesItsRehearsals(t *testing.T) {
