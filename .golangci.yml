@@ -27,7 +27,7 @@ linters:
           list-mode: lax
           deny: [{pkg: sluice/activities}]
         rollout:
-          files: ["**/internal/**", "!**/internal/{preflight,rollout}/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/{preflight,rollout,upkeep,vitals,watch}/**", "!$test"]
           list-mode: lax
           deny: [{pkg: sluice/internal/preflight}, {pkg: sluice/internal/rollout}]
         gateways:

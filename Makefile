@@ -20,7 +20,7 @@ export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
 .PHONY: build programs install images dist demo lint tools clean histories \
 	test test-race test-interop test-engine-29 test-sequences test-faults test-scale test-install \
-	bench bench-field bench-runtimes bench-gates bench-gateway bench-releases bench-scale
+	bench bench-field bench-runtimes bench-gates bench-routes bench-gateway bench-releases bench-scale
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -106,7 +106,7 @@ histories: programs $(TOOLS)/temporal
 
 # One at a time, even under -j, since each needs the machine to itself.
 bench:
-	$(MAKE) -j1 bench-field bench-runtimes bench-gates bench-gateway bench-releases bench-scale
+	$(MAKE) -j1 bench-field bench-runtimes bench-gates bench-routes bench-gateway bench-releases bench-scale
 
 # FIELDFLAGS='-stories=cache,leak -repeat=5 -bake=3m' chooses stories, repeats them and shortens the plan.
 bench-field: programs

@@ -16,7 +16,6 @@ import (
 
 	"sluice/internal/gateway/api"
 	"sluice/internal/proxy"
-	"sluice/internal/timespan"
 )
 
 // proxyTo passes requests on with their headers, as a front proxy does.
@@ -138,7 +137,7 @@ func TestACanaryThatRedirectsItsCheckIsReadyOnlyIfTheBaselineDoesTheSame(t *test
 
 func TestAStalledInstanceGetsTheRequestsThatNoOtherCanTake(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, api.Service{HealthPath: "/ready", HealthInterval: often, HealthTimeout: timespan.Duration(20 * often)})
+	r := newRig(t, api.Service{HealthPath: "/ready", HealthInterval: often, HealthTimeout: 20 * often})
 	var stalled atomic.Bool
 	r.add("slow", "v1", func(w http.ResponseWriter, req *http.Request) {
 		if req.URL.Path == "/ready" && stalled.Load() {

@@ -130,7 +130,7 @@ func (f *storeFile) write(st stamp, changed map[string][]byte, all func() map[st
 	err := guarded(func() error { return put(f.db, st, changed) })
 	if errors.Is(err, errDamaged) {
 		f.setAside()
-		go f.db.Close() //nolint:errcheck // after a panic it may never return
+		go f.db.Close() // after a panic it may never return
 		f.db = nil
 	}
 	if err != nil && f.rebuild(st, all()) != nil {

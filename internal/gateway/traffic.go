@@ -123,7 +123,7 @@ func (c *call) forward(chosen choice) {
 	c.cookie = chosen.cookie
 	for repeats := 0; ; {
 		c.begin(chosen)
-		resp, err := c.exchange.Send(c.target.upstream)
+		resp, err := c.exchange.Send(c.target.upstream) //nolint:bodyclose // relaying closes it
 		shield := c.shields(chosen, resp, err)
 		if err == nil && !shield {
 			if !c.mayBorrow(chosen, resp) || !c.borrow(chosen, resp) {

@@ -98,7 +98,7 @@ func factsOf(ctx context.Context, c docker.Container) Facts {
 // readProxyFiles reads a proxy's usual directory, and any file that its command line names.
 func readProxyFiles(ctx context.Context, c docker.Container, directory string) (files []File) {
 	roots := []string{directory}
-	for _, word := range strings.Fields(strings.Join(c.Command(), " ")) {
+	for word := range strings.FieldsSeq(strings.Join(c.Command(), " ")) {
 		if path.IsAbs(word) && (slices.Contains([]string{".conf", ".cfg"}, path.Ext(word)) || path.Base(word) == "Caddyfile") {
 			roots = append(roots, word)
 		}

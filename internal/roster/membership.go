@@ -120,11 +120,12 @@ func (r *Roster) settle(ctx context.Context, name string, e *entry) error {
 		if err == nil && same {
 			err = r.Remove(old, func() error { return r.ledger.Rename(ctx, old, name) })
 		}
-		if errors.Is(err, ledger.ErrBusy) {
+		switch {
+		case errors.Is(err, ledger.ErrBusy):
 			return fmt.Errorf("%s takes over from %s once the release under that name has ended", name, old)
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else if same {
+		case same:
 			slog.Info("a service has been renamed", "from", old, "to", name)
 		}
 	}

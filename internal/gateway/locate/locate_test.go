@@ -18,13 +18,13 @@ var (
 
 // run writes what Linux shows of a process. The fault suite has the real thing.
 func run(t *testing.T, h *Host, pid, cgroup string, addresses ...string) {
-	routes := "Main:\n  +-- 0.0.0.0/0 3 0 4\n     |-- 172.18.0.0\n        /16 link UNICAST\n"
+	routes := []byte("Main:\n  +-- 0.0.0.0/0 3 0 4\n     |-- 172.18.0.0\n        /16 link UNICAST\n")
 	for _, address := range addresses {
-		routes += "     |-- " + address + "\n        /32 host LOCAL\n"
+		routes = append(routes, "     |-- "+address+"\n        /32 host LOCAL\n"...)
 	}
 	require.NoError(t, os.MkdirAll(filepath.Join(h.Proc, pid, "net"), 0o700))
 	require.NoError(t, os.WriteFile(filepath.Join(h.Proc, pid, "cgroup"), []byte("0::"+cgroup+"\n"), 0o600))
-	require.NoError(t, os.WriteFile(filepath.Join(h.Proc, pid, "net/fib_trie"), []byte(routes), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(h.Proc, pid, "net/fib_trie"), routes, 0o600))
 }
 
 func TestAContainerIsFollowedAndNeverMistaken(t *testing.T) {

@@ -29,7 +29,7 @@ func (s *shop) addSite(mux *http.ServeMux) {
 	calls := "/api/products"
 	if s.has(NewEndpoint) {
 		calls = "/api/recommendations"
-		mux.HandleFunc("GET "+calls, func(w http.ResponseWriter, r *http.Request) {
+		mux.HandleFunc("GET "+calls, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "application/json")
 			fmt.Fprint(w, `["teapot"]`)
 		})
