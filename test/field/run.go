@@ -37,6 +37,8 @@ const (
 	leadIn, leadOut = 40 * time.Second, 15 * time.Second
 	// warmingRequests are sent to each baseline on a real runtime beforehand.
 	warmingRequests = 900
+	// stagger spreads the starts of the releases, which would otherwise starve a small machine's gateway.
+	stagger = time.Second
 	// overrun is how long a release may last beyond its plan before it counts as undecided.
 	overrun = 5 * time.Minute
 )
@@ -69,6 +71,7 @@ func Run(t harness.T, stories []Story, options Options) []Result {
 	for _, telling := range tellings {
 		if telling.Ending == "" {
 			wg.Go(func() { r.tell(telling) })
+			sleep(t.Context(), stagger)
 		}
 	}
 	wg.Wait()
@@ -192,13 +195,16 @@ func (r *run) awaitBaseline(tl *telling) {
 // awaitRest waits until a release has ended, has paused, or has overrun its plan.
 func (r *run) awaitRest(id string) api.Release {
 	for {
-		now, err := r.API().Release(r.t.Context(), id, 0, 0)
-		harness.Must(r.t, err)
+		var now api.Release
+		harness.Eventually(r.t, func() (err error) {
+			now, err = r.API().Release(r.t.Context(), id, 0, 0)
+			return err
+		})
 		late := time.Since(now.StartedAt) > now.Plan.BakeTime()+now.Plan.HoldTime()+overrun
 		if now.Outcome != "" || now.Phase == release.Paused || late {
 			return now
 		}
-		sleep(r.t.Context(), time.Second)
+		sleep(r.t.Context(), 3*time.Second)
 	}
 }
 
