@@ -76,6 +76,9 @@ func (p Project) PinFile() string {
 	if len(files) != 1 || p.setting("COMPOSE_FILE") != "" || !p.namedByFolder(files[0]) {
 		return ""
 	}
+	if _, err := os.Readlink(files[0]); err == nil { // an edit of its target would go unnoticed
+		return ""
+	}
 	extension := filepath.Ext(files[0])
 	stem := strings.TrimSuffix(files[0], extension)
 	if !slices.Contains([]string{"compose", "docker-compose"}, filepath.Base(stem)) {

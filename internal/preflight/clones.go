@@ -79,7 +79,10 @@ func (e *examination) checkKept(ctx context.Context) {
 	}
 	pins, _ := e.Ledger.Pins(ctx, p.Name) // the ledger's failure is a finding of its own
 	for _, pin := range pins {
-		if pin.Hidden != "" && pin.Pinned == "" && pin.ImageID == p.State.Live.ImageID && p.Service.Promotion != config.Keep {
+		if pin.Hidden == "" || pin.Pinned != "" || pin.ImageID != p.State.Live.ImageID || p.Service.Promotion == config.Keep {
+			continue
+		}
+		if named, _ := engine.Image(ctx, pin.Ref); named.ID != pin.ImageID { // a missing one is not the live one either
 			e.warn("compose", "%s", rollout.Unpinned(pin, p.State.Live))
 		}
 	}

@@ -238,7 +238,15 @@ func (j Job) finishPin(ctx context.Context, p roster.Pool, next pinning) error {
 // Unpinned explains a pin that rests on the upkeep alone.
 func Unpinned(pin ledger.Pin, live release.Version) string {
 	return fmt.Sprintf("Compose service %s still names %s. If Compose recreates it, that starts for a moment before sluiced puts %s back. "+
-		"To avoid that, set its image to %s", pin.Service, pin.Ref, live.Name, live.Image)
+		"To avoid that, %s", pin.Service, pin.Ref, live.Name, makeAgree(pin, live))
+}
+
+// makeAgree is how the owner gets their files to name the live image.
+func makeAgree(pin ledger.Pin, live release.Version) string {
+	if !docker.SameReference(pin.Ref, live.Image) {
+		return "set its image to " + live.Image
+	}
+	return fmt.Sprintf("run: docker tag %.12s %s", strings.TrimPrefix(live.ImageID, "sha256:"), pin.Ref)
 }
 
 // pin arranges a service's tag, override file and labels. The tag's content is set aside unless it is replaced.

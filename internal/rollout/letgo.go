@@ -58,7 +58,7 @@ func (s Systems) LetGo(ctx context.Context, p roster.Pool) (notes []string, err 
 func goingBack(pin ledger.Pin, live release.Version) string {
 	note := fmt.Sprintf("the files of Compose service %s do not describe %s, so Compose may undo it.", pin.Service, live.Name)
 	if pin.Hidden != "" {
-		note += " Set its image to " + live.Image + "."
+		note += " To keep it, " + makeAgree(pin, live) + "."
 	}
 	if len(pin.Env) > 0 {
 		note += " Set " + strings.Join(slices.Sorted(maps.Keys(pin.Env)), ", ") + " as in the containers."

@@ -221,7 +221,8 @@ func (s Systems) reviewPin(ctx context.Context, p roster.Pool, c composed) error
 		for _, name := range u.Edited {
 			delete(c.pin.Env, name)
 		}
-		if !u.Image && made.Image() != c.pin.Pinned {
+		predates := docker.SameReference(made.Image(), c.pin.Ref) && made.ImageID() == c.pin.ImageID // the tag has moved on since
+		if !u.Image && !predates && made.Image() != c.pin.Pinned {
 			c.pin.Hidden = ""
 		}
 	}

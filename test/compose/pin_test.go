@@ -163,3 +163,23 @@ func TestAnOverrideFileThatTheOwnerAddsToKeepsTheirLines(t *testing.T) {
 		p.awaitVersion("v2")
 	})
 }
+
+func TestATagThatTwoProjectsShareDoesNotCarryARelease(t *testing.T) {
+	eachCompose(t, func(t *testing.T, p *project) {
+		repository := startRegistry(t)
+		publish(p.Sandbox, nil, repository+":latest", "v1")
+		p.start("services:\n  web:\n    image: " + repository + "\n")
+		other := []string{"-p", p.Name + "-other", "up", "-d"}
+		p.Adopt("com.docker.compose.project=" + other[1])
+		p.compose(other...)
+		publish(p.Sandbox, nil, repository+":latest", "v2")
+		p.promote(repository)
+		p.upChangesNothing()
+		before := p.ids()
+		p.compose(other...)
+		assert.Equal(t, before, p.ids())
+		p.compose("up", "-d", "--force-recreate")
+		p.awaitVersion("v2")
+		assert.Contains(t, p.Do("doctor"), "docker tag")
+	})
+}
