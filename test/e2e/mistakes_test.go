@@ -104,7 +104,7 @@ func TestACanaryThatNeverGetsReadyFailsOnceWithItsCause(t *testing.T) {
 	load := s.Load(50)
 
 	r := s.AwaitOutcome(s.Start(s.Image("slow", "STARTUP=45s"), "--migration", "compatible"), release.Failed)
-	assert.Regexp(t, `not ready after 3s.*503.*migration was not reversed.*wiki.example.com/restore`, r.Reason)
+	assert.Regexp(t, `not ready after 3s.*503.*neither ran nor reversed the migration.*wiki.example.com/restore`, r.Reason)
 
 	r = s.AwaitOutcome(s.Start(s.Import(s.Name+":crash", "demoapp", `CMD ["exit", "9"]`)), release.Failed)
 	assert.Contains(t, r.Reason, "exited with status 9 before it was ready")

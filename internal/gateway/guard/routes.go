@@ -20,6 +20,8 @@ const (
 	maxKinds = 12
 
 	// A route is slow past routeFactor times the ninth decile of the old version's last routeSamples, plus routeMargin.
+	// A few samples from a busy moment could lift that past a real slowdown, so medianFactor times their median caps it.
+	medianFactor = 10
 	routeSamples = 32
 	routeFactor  = 3
 	routeMargin  = 20 * time.Millisecond
@@ -306,7 +308,8 @@ func (r *routeState) learnLimit() {
 		recent[i] = r.latencies[i].Load()
 	}
 	slices.Sort(recent)
-	r.limit.Store(int64(routeFactor*time.Duration(recent[len(recent)*9/10])*time.Microsecond + routeMargin))
+	median, ninth := time.Duration(recent[len(recent)/2])*time.Microsecond, time.Duration(recent[len(recent)*9/10])*time.Microsecond
+	r.limit.Store(int64(min(routeFactor*ninth, medianFactor*median) + routeMargin))
 }
 
 // scoreRoutes bets on what the routes have counted since the last tick.

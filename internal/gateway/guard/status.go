@@ -183,7 +183,12 @@ func (g *Guard) explain(r *gate.Report, in *inquiry) {
 func (g *Guard) nameSlowRoute(r *gate.Report) {
 	var all gate.Report
 	g.sumRoutes(&all, g.panel.routeLatency)
-	if q := g.panel.routeLatency.culprit(all); q != nil && q.bad.side(Canary) >= minSamples {
+	q := g.panel.routeLatency.culprit(all)
+	if q == nil {
+		return
+	}
+	// A few outliers do not explain a canary that is a little slower everywhere.
+	if slow, _, _ := q.counts(); slow.Bad >= minSamples && slow.Rate() >= 0.25 {
 		r.Route, r.Detail = q.route.name, q.describe()+"; in all, "+r.Detail
 	}
 }
