@@ -47,7 +47,6 @@ func TestThePackageFromTutorialToRemoval(t *testing.T) {
 	m.Put(second+".deb", "/srv/next.deb")
 	last := len(tutorial) - 1
 	follow(t, m, tutorial[:last]...)
-	assert.Equal(t, "reader\n", m.Do("stat --format=%U /home/reader/shop/compose.override.yaml"), "the pin is the project owner's file")
 	assert.Contains(t, m.Do("cat /usr/share/bash-completion/completions/sluice"), "__start_sluice")
 	assert.Contains(t, m.Do("sluice __complete rollback ''"), "web")
 	m.Do("docker load --input /usr/share/sluice/sluice-gateway.tar.gz")
@@ -65,6 +64,7 @@ func TestThePackageFromTutorialToRemoval(t *testing.T) {
 	}
 	m.Await("sluice status")
 	assert.Contains(t, m.Do("sluice watch web"), "web 1.3: promoted")
+	assert.Equal(t, "reader\n", m.Do("stat --format=%U /home/reader/shop/compose.override.yaml"), "the pin is the project owner's file")
 	m.Do("touch /srv/stop")
 	m.Await("test -e /srv/stopped")
 	statuses := strings.Fields(m.Do("sort /srv/statuses | uniq --count"))
