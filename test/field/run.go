@@ -128,8 +128,8 @@ func (r *run) addService(tl *telling) {
 	if r.options.Plan != "" {
 		keys = append(keys, "plan: test")
 	}
-	if r.options.Gates != "" {
-		keys = append(keys, "gates: "+r.options.Gates)
+	if gates := cmp.Or(tl.Story.Gates, r.options.Gates); gates != "" {
+		keys = append(keys, "gates: "+gates)
 	}
 	before := r.Options.Top
 	r.Options.Top += fmt.Sprintf("  %s: {%s}\n", tl.Service, strings.Join(append(keys, tl.Story.settings), ", "))

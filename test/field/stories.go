@@ -15,6 +15,8 @@ import (
 // Story is one release, its users, and what is right.
 type Story struct {
 	Name, Summary string
+	// Gates, if set, is a YAML value in place of the run's.
+	Gates string
 	// Both versions have the shared traits, and the new one has the added ones too.
 	shared, added []shop.Trait
 	// build, if set, makes the image of another app than the shop, of which users ask for some paths.
