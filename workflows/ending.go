@@ -86,7 +86,9 @@ func (r *run) promote() release.Ending {
 		ending.Reason += ". It was not compared, since no baseline instance could serve"
 		return *ending
 	}
-	ending.Reason += r.Progress.Findings()
+	if !r.Request.Rollback { // a rollback has no bake, so it would list every gate as unchecked
+		ending.Reason += r.Progress.Findings()
+	}
 	return *ending
 }
 
