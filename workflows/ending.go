@@ -46,9 +46,9 @@ func (r *run) withdraw(ending release.Ending) release.Ending {
 }
 
 // block keeps the version from being released again, if it has earned that. The one that a rollback brings back
-// has already proved itself.
+// has already proved itself, and one that is only rehearsed may lack its migration.
 func (r *run) block(ending release.Ending) {
-	if !ending.Block || r.Request.Rollback || r.Canary.Name == "" {
+	if !ending.Block || r.Request.Rollback || r.Request.Rehearse || r.Canary.Name == "" {
 		return
 	}
 	// It fails only if the run is lost.
