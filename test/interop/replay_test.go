@@ -100,7 +100,7 @@ func TestAnUnchangedDjangoAdminPassesItsRehearsals(t *testing.T) {
 c = Client(); c.force_login(User.objects.get()); print(c.cookies["sessionid"].value)`
 	s.Docker("exec", s.Baseline[0], "sh", "-c", django.Setup)
 	session := s.Docker("exec", s.Baseline[0], "python3", "-m", "django", "shell", "-c", signIn)
-	for _, path := range strings.Fields(`/ /auth/ /auth/user/ /auth/user/?q=admin /auth/user/1/change/ /auth/user/1/history/
+	for path := range strings.FieldsSeq(`/ /auth/ /auth/user/ /auth/user/?q=admin /auth/user/1/change/ /auth/user/1/history/
 		/auth/group/ /jsi18n/ /password_change/done/ /autocomplete/?app_label=auth&model_name=user&field_name=groups`) {
 		reply := s.Get("/admin"+path, "Host", django.Host, "Cookie", "sessionid="+session, "Accept", "text/html")
 		require.Equal(t, http.StatusOK, reply.Status, path)

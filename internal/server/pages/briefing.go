@@ -70,8 +70,6 @@ func (d ReleaseData) result() string {
 	case d.Outcome == release.Promoted:
 		return fmt.Sprintf("%s was promoted.%s", d.Label(), now)
 	case d.Outcome == release.Rehearsed:
-		return fmt.Sprintf("%s passed its rehearsal, and was not released.%s", d.Label(), now)
-	case d.Outcome == release.Rehearsed:
 		return fmt.Sprintf("%s passed its rehearsal on replayed reads, and was not released.%s", d.Label(), now)
 	case d.Outcome == release.Unchanged:
 		return fmt.Sprintf("%s was live already, so nothing changed.", d.Label())
