@@ -32,7 +32,7 @@ services:
   proxy:
     image: %[2]s
     command: ["nginx", "-g", "daemon off;"]
-    ports: ["%[3]s:443"]
+    ports: ["%[3]s:8443"]
     volumes: ["./nginx.conf:/etc/nginx/nginx.conf:ro", "%[4]s:/tls:ro"]
     depends_on: [web]
 volumes:
@@ -44,7 +44,7 @@ http {
   log_format brief "$status $request";
   access_log /dev/stdout brief;
   server {
-    listen 443 ssl http2;
+    listen 8443 ssl http2;
     server_name shop.test;
     ssl_certificate /tls/cert.pem;
     ssl_certificate_key /tls/key.pem;
@@ -147,7 +147,7 @@ func TestADjangoSiteBehindNginxIsAdoptedAndReleasedUnderSignedInBrowsers(t *test
 
 	proxy := s.Containers("label=com.docker.compose.service=proxy")[0]
 	earlier := s.Docker("logs", proxy)
-	visitors := signIn(t, "https://"+strings.Replace(address, "127.0.0.1", django.Host, 1), 6)
+	visitors := signIn(t, s.Sandbox, proxy, "8443", 6)
 	stop := visitors.browse()
 	output := o.run(strings.Replace(release, "IMAGE", v2, 1))
 	assert.Contains(t, output, "promoted")
@@ -157,10 +157,10 @@ func TestADjangoSiteBehindNginxIsAdoptedAndReleasedUnderSignedInBrowsers(t *test
 	assert.Empty(t, visitors.faults)
 	assert.Positive(t, visitors.views["v1"])
 	served := strings.TrimPrefix(s.Docker("logs", proxy), earlier)
-	// 499 is nginx's record of a request that Chromium dropped.
+	// 499 is nginx's record of a request that Chromium cancelled by leaving its page.
 	assert.Empty(t, regexp.MustCompile(`(?m)^(4[0-8]|5\d)\d .*`).FindAllString(served, -1))
-	t.Logf("%d requests; page views by version: %v; %d dropped by Chromium\n%s", strings.Count(served, "\n"), visitors.views,
-		visitors.dropped, output)
+	t.Logf("%d requests; page views by version: %v\n%s", strings.Count(served, "\n"), visitors.views,
+		output)
 }
 
 func getOverTLS(t *testing.T, address, path string) (string, error) {

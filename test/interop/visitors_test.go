@@ -6,6 +6,10 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -33,14 +37,11 @@ type visitors struct {
 	// faults are failed requests, console errors, and pages that are signed out or mix two versions.
 	faults []string
 	views  map[string]int
-	// dropped counts the visits that Chromium cut short because a container's interface came or went.
-	dropped int
 }
 
 type tab struct {
-	ctx         context.Context
-	version     string
-	interrupted bool
+	ctx     context.Context
+	version string
 }
 
 // pageState yields the versions of a page, its script and its style sheet, and who is signed in.
@@ -50,19 +51,46 @@ const pageState = `[
 	document.querySelector("#user-tools strong")?.textContent,
 ].map(String)`
 
-func signIn(t *testing.T, origin string, tabs int) *visitors {
-	v := &visitors{t: t, origin: origin, views: map[string]int{}}
-	b := openBrowser(t, chromedp.IgnoreCertErrors, chromedp.Flag("host-resolver-rules", "MAP "+django.Host+" 127.0.0.1, MAP * ~NOTFOUND"))
+// signIn opens tabs on a site that a container serves on a port of its own loopback.
+func signIn(t *testing.T, box *harness.Sandbox, container, port string, tabs int) *visitors {
+	v := &visitors{t: t, origin: "https://" + django.Host + ":" + port, views: map[string]int{}}
+	resolve := chromedp.Flag("host-resolver-rules", "MAP "+django.Host+" 127.0.0.1, MAP * ~NOTFOUND")
+	b := openBrowser(t, append(inNetworkOf(t, box, container), chromedp.IgnoreCertErrors, resolve)...)
 	for range tabs {
 		tab := v.open(b)
 		v.tabs = append(v.tabs, tab)
-		fill := fmt.Sprintf(`id_username.value = %q; id_password.value = %q`, django.User, django.Password)
-		harness.Eventually(t, func() error {
-			_ = chromedp.Run(tab.ctx, network.ClearBrowserCookies()) // an interrupted attempt may have signed in
-			return v.visit(tab, "/admin/", fill)
-		})
+		v.visit(tab, "/admin/", fmt.Sprintf(`id_username.value = %q; id_password.value = %q`, django.User, django.Password))
 	}
 	return v
+}
+
+// inNetworkOf runs Chromium in the network namespace of a container that has bash, which needs root. In the host's,
+// it would drop its connections whenever any container's interface came or went.
+func inNetworkOf(t *testing.T, box *harness.Sandbox, container string) []chromedp.ExecAllocatorOption {
+	program := filepath.Join(t.TempDir(), "chromium")
+	// As root, Chromium would also raise its own priority, and starve the programs under test on a busy machine.
+	script := fmt.Sprintf("#!/bin/sh\nexec nsenter --target %s --net setpriv --bounding-set=-sys_nice nice chromium \"$@\"\n",
+		box.Inspect(container, "{{.State.Pid}}"))
+	require.NoError(t, os.WriteFile(program, []byte(script), 0o700))
+
+	// chromedp makes one connection to the debugging port, which is carried to the same port in the namespace.
+	address := harness.FreeAddress(t)
+	_, port, _ := strings.Cut(address, ":")
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer conn.Close()
+		relay := exec.CommandContext(t.Context(), "docker", "exec", "--interactive", container,
+			"bash", "-c", "exec 3<>/dev/tcp/127.0.0.1/"+port+"; cat <&3 & cat >&3")
+		relay.Stdin, relay.Stdout, relay.WaitDelay = conn, conn, time.Second
+		_ = relay.Run() // it ends with the test, or chromedp reports the loss
+	}()
+	return []chromedp.ExecAllocatorOption{chromedp.ExecPath(program), chromedp.Flag("remote-debugging-port", port)}
 }
 
 // open makes a tab that shares nothing with the others.
@@ -80,11 +108,11 @@ func (v *visitors) open(b browser) *tab {
 	v.t.Cleanup(stop)
 	require.NoError(v.t, chromedp.Run(ctx))
 	tab := &tab{ctx: ctx}
-	chromedp.ListenTarget(ctx, func(event any) { v.hear(tab, event) })
+	chromedp.ListenTarget(ctx, v.hear)
 	return tab
 }
 
-func (v *visitors) hear(tab *tab, event any) {
+func (v *visitors) hear(event any) {
 	fault := ""
 	switch e := event.(type) {
 	case *network.EventLoadingFailed:
@@ -104,15 +132,13 @@ func (v *visitors) hear(tab *tab, event any) {
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	tab.interrupted = tab.interrupted || strings.Contains(fault, networkChanged)
-	if fault != "" && !tab.interrupted {
+	if fault != "" {
 		v.faults = append(v.faults, fault)
 	}
 }
 
-// visit loads a page and, given a script that fills in its form, submits that. It returns an error only if
-// Chromium cut the visit short.
-func (v *visitors) visit(tab *tab, path, fill string) error {
+// visit loads a page and, given a script that fills in its form, submits that.
+func (v *visitors) visit(tab *tab, path, fill string) {
 	ctx, cancel := context.WithTimeout(tab.ctx, harness.Patience)
 	defer cancel()
 	var state []string
@@ -126,10 +152,6 @@ func (v *visitors) visit(tab *tab, path, fill string) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	switch {
-	case tab.interrupted || err != nil && strings.Contains(err.Error(), networkChanged):
-		tab.interrupted = false
-		v.dropped++
-		return fmt.Errorf("the visit to %s was interrupted", path)
 	case err != nil:
 		v.faults = append(v.faults, fmt.Sprint(path, ": ", err))
 	case state[1] != state[0] || state[2] != state[0] || state[3] != django.User:
@@ -138,7 +160,6 @@ func (v *visitors) visit(tab *tab, path, fill string) error {
 		tab.version = state[0]
 		v.views[tab.version]++
 	}
-	return nil
 }
 
 // browse has every tab read lists and save forms until stop is called.
@@ -152,7 +173,7 @@ func (v *visitors) browse() (stop func()) {
 				if strings.HasSuffix(path, "/add/") {
 					fill = fmt.Sprintf("id_name.value = %q", rand.Text())
 				}
-				_ = v.visit(tab, path, fill) // counted as dropped
+				v.visit(tab, path, fill)
 				time.Sleep(2 * time.Second)
 			}
 		})
