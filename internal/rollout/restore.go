@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"sluice/internal/compose"
 	"sluice/internal/docker"
 	"sluice/internal/release"
 	"sluice/internal/roster"
@@ -79,6 +80,9 @@ func (s Systems) restore(ctx context.Context, service, id string) error {
 	if err != nil || !undone.Any() || c.ID() != id {
 		return err
 	}
+	if err := s.dropUnreadFile(ctx, service, c); err != nil {
+		return err
+	}
 	err = s.putBack(ctx, p, c, undone)
 	if !docker.IsRefusal(err) {
 		return err
@@ -92,6 +96,21 @@ func (s Systems) restore(ctx context.Context, service, id string) error {
 	pin := composedOf(c, pins).pin
 	pin.Hidden, pin.Env = "", nil
 	return errors.Join(err, s.savePin(ctx, service, pin), writePin(pin))
+}
+
+// dropUnreadFile gives up an override file that Compose made a container without, because it was run with -f or
+// came before the file was back. The container's labels fit the owner's files alone, so "up" would recreate it.
+func (s Systems) dropUnreadFile(ctx context.Context, service string, c docker.Container) error {
+	pins, err := s.Ledger.Pins(ctx, service)
+	made := composedOf(c, pins)
+	read := compose.Paths(made.project.Directory, c.Label(docker.ComposeFiles))
+	if err != nil || made.pin.File == "" || slices.Contains(read, made.pin.File) {
+		return err
+	}
+	if err := made.dropFile(); err != nil {
+		return err
+	}
+	return s.savePin(ctx, service, made.pin)
 }
 
 func (s Systems) putBack(ctx context.Context, p roster.Pool, c docker.Container, undone roster.Undoing) (err error) {

@@ -183,3 +183,16 @@ func TestATagThatTwoProjectsShareDoesNotCarryARelease(t *testing.T) {
 		assert.Contains(t, p.Do("doctor"), "docker tag")
 	})
 }
+
+func TestAnOverrideFileThatComposeSkipsIsGivenUp(t *testing.T) {
+	eachCompose(t, func(t *testing.T, p *project) {
+		p.Image("v1")
+		p.start(webAlone)
+		p.promote(p.Image("v2"))
+		p.compose("-f", "compose.yaml", "up", "-d")
+		p.awaitVersion("v2")
+		harness.Eventually(t, func() error { return harness.Unless(len(p.files()) == 1, "the override file is still there") })
+		p.awaitVersion("v2")
+		p.upChangesNothing()
+	})
+}
