@@ -106,15 +106,18 @@ histories: programs $(TOOLS)/temporal
 
 # One at a time, even under -j, since each needs the machine to itself.
 bench:
-	$(MAKE) -j1 bench-field bench-runtimes bench-gates bench-routes bench-gateway bench-releases bench-scale
+	$(MAKE) -j1 bench-field bench-gates bench-routes bench-gateway bench-releases bench-scale
 
 # FIELDFLAGS='-stories=cache,leak -repeat=5 -bake=3m' chooses stories, repeats them and shortens the plan.
 bench-field: programs
 	go run ./test/bench/field $(FIELDFLAGS)
 
+# One runtime at a time, in about 20 minutes each: forty services at once starve two cores.
 bench-runtimes: programs
 	test/packages mmdebstrap
-	go run ./test/bench/field -stories=jvm,node,django,php -repeat=10 $(FIELDFLAGS)
+	status=0; for runtime in jvm node django php; do \
+		go run ./test/bench/field -stories=$$runtime -repeat=10 $(FIELDFLAGS) || status=1; \
+	done; exit $$status
 
 bench-gates:
 	go run ./test/bench/gates
