@@ -22,8 +22,18 @@ const (
 
 // LastLines returns the end of the container's log. Apps print their settings, so the values of the
 // variables that were set on the container are replaced by their names.
-func (c Container) LastLines(ctx context.Context) (string, error) {
-	stream, err := c.Engine.api.ContainerLogs(ctx, c.ID(), container.LogsOptions{ShowStdout: true, ShowStderr: true, Tail: logLines})
+func (c Container) LastLines(ctx context.Context) (string, error) { return c.tail(ctx, true) }
+
+// LastComplaint returns the last line that the container wrote to standard error, or "". Docker does not
+// keep the order between the two streams, so the log's last line may be an earlier one from standard output.
+func (c Container) LastComplaint(ctx context.Context) string {
+	log, _ := c.tail(ctx, false) // some logging drivers cannot be read
+	log = strings.TrimSpace(log)
+	return log[strings.LastIndexByte(log, '\n')+1:]
+}
+
+func (c Container) tail(ctx context.Context, stdout bool) (string, error) {
+	stream, err := c.Engine.api.ContainerLogs(ctx, c.ID(), container.LogsOptions{ShowStdout: stdout, ShowStderr: true, Tail: logLines})
 	if err != nil {
 		return "", c.Engine.explain("reading the log of "+c.Name(), err)
 	}

@@ -13,6 +13,9 @@ import (
 	"sluice/internal/release"
 )
 
+// causeLength is how much of a failed migration's last line goes into the release's reason.
+const causeLength = 300
+
 // The timeline gets the first lines of a migration's output as they come, and the last when it ends.
 const firstLines, lastLines, shownOfLine = 1000, 50, 500
 
@@ -130,6 +133,7 @@ func (j Job) awaitMigration(ctx context.Context, c docker.Container) (release.Pa
 	if c.ExitCode() == 0 {
 		return j.setMigration(ctx, release.PartDone, "finished")
 	}
+	last = cmp.Or(plain.Clip(plain.Line(c.LastComplaint(ctx)), causeLength), last)
 	return j.setMigration(ctx, release.PartFailed, strings.TrimSuffix(fmt.Sprintf("it %s (%s)", c.Death(), last), " ()"))
 }
 

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"slices"
 	"testing"
 
@@ -108,7 +109,8 @@ func TestAReplacementThatRunsOutOfMemoryIsRolledBack(t *testing.T) {
 	s := harness.New(t, harness.Options{Plan: instantPlan, Run: []string{"--restart", "always", "--memory", "32m", "--memory-swap", "32m"}})
 	id := s.Start(s.Image("v2"))
 	s.AwaitOutcome(id, release.Promoted)
-	s.Get("/hoard?megabytes=128")
+	// A GET would be repeated on the version that comes back, and use up its memory too.
+	harness.Fetch(t.Context(), http.MethodPost, s.URL+"/hoard?megabytes=128", "")
 	awaitRollback(t, s)
 	assert.Contains(t, s.Do("status", id), "was killed for lack of memory")
 	s.Serves("v1")
