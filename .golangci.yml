@@ -27,7 +27,7 @@ linters:
           list-mode: lax
           deny: [{pkg: sluice/activities}]
         rollout:
-          files: ["**/internal/**", "!**/internal/{preflight,rollout,upkeep,vitals,watch}/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/{preflight,rollout,upkeep,watch}/**", "!$test"]
           list-mode: lax
           deny: [{pkg: sluice/internal/preflight}, {pkg: sluice/internal/rollout}]
         gateways:
@@ -35,24 +35,24 @@ linters:
           list-mode: lax
           deny: [{pkg: sluice/internal/roster}, {pkg: sluice/internal/onboard}]
         systems:
-          files: ["**/internal/{docker,compose,github,hook,ledger,notify,outbox,promql,proxy,temporal}/**", "!$test"]
+          files: ["**/internal/{outside,ledger}/**", "!$test"]
           list-mode: lax
           allow: [sluice/internal/gateway/route, sluice/internal/gateway/api]
           deny: [{pkg: sluice/internal/roster}, {pkg: sluice/internal/onboard}, {pkg: sluice/internal/fleet}, {pkg: sluice/internal/gateway}]
         shared:
           files: ["**/internal/{bake,config,auth,gateway/api,server/api}/**", "!$test"]
           list-mode: lax
-          allow: [sluice/internal/release, sluice/internal/gateway/route, sluice/internal/gate$, sluice/internal/gate/, sluice/internal/routing, sluice/internal/plain, sluice/internal/timespan, sluice/internal/secret, sluice/internal/gateway/api, sluice/internal/server/api, sluice/internal/auth]
+          allow: [sluice/internal/release, sluice/internal/gateway/route, sluice/internal/gate$, sluice/internal/gate/, sluice/internal/gateway/routing, sluice/internal/plain, sluice/internal/timespan, sluice/internal/secret, sluice/internal/gateway/api, sluice/internal/server/api, sluice/internal/auth]
           deny: [{pkg: sluice/}]
         pure:
-          files: ["**/internal/{release,gate,routing,plain,timespan,secret}/**", "!$test"]
+          files: ["**/internal/{release,gate,gateway/route,gateway/routing,plain,timespan,secret}/**", "!$test"]
           list-mode: lax
-          allow: [sluice/internal/release, sluice/internal/gateway/route, sluice/internal/gate$, sluice/internal/gate/, sluice/internal/routing, sluice/internal/plain, sluice/internal/timespan, sluice/internal/secret]
+          allow: [sluice/internal/release, sluice/internal/gateway/route, sluice/internal/gate$, sluice/internal/gate/, sluice/internal/gateway/routing, sluice/internal/plain, sluice/internal/timespan, sluice/internal/secret]
           deny: [{pkg: sluice/}]
         light:
-          files: ["**/cmd/{sluice,sluice-gateway}/**", "**/internal/{cli,gateway,proxy,config,auth,server/api,release,gate,routing}/**", "!$test"]
+          files: ["**/cmd/{sluice,sluice-gateway}/**", "**/internal/{cli,gateway,config,auth,server/api,release,gate}/**", "!$test"]
           list-mode: lax
-          deny: [{pkg: go.temporal.io}, {pkg: github.com/docker/docker}, {pkg: sluice/internal/docker}, {pkg: sluice/internal/temporal}, {pkg: sluice/internal/roster}, {pkg: sluice/internal/ledger}]
+          deny: [{pkg: go.temporal.io}, {pkg: github.com/docker/docker}, {pkg: sluice/internal/outside}, {pkg: sluice/internal/roster}, {pkg: sluice/internal/ledger}]
     misspell:
       ignore-rules: [cancelled, cancelling, mosquitto]
     nolintlint:

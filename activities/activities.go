@@ -9,14 +9,14 @@ import (
 	"go.temporal.io/sdk/activity"
 	sdk "go.temporal.io/sdk/temporal"
 
-	"sluice/internal/docker"
 	"sluice/internal/fleet"
 	"sluice/internal/ledger"
+	"sluice/internal/outside/docker"
+	"sluice/internal/outside/temporal"
 	"sluice/internal/preflight"
 	"sluice/internal/release"
 	"sluice/internal/rollout"
 	"sluice/internal/roster"
-	"sluice/internal/temporal"
 )
 
 // Activities is the outside world, as the steps see it.

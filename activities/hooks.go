@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"sluice/internal/bake"
-	"sluice/internal/hook"
+	"sluice/internal/outside/hook"
 	"sluice/internal/release"
 	"sluice/internal/roster"
 )

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"sluice/internal/bake"
+	"sluice/internal/outside/temporal"
 	"sluice/internal/release"
-	"sluice/internal/temporal"
 	"sluice/internal/timespan"
 )
 

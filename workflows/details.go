@@ -8,8 +8,8 @@ import (
 	sdk "go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"sluice/internal/outside/temporal"
 	"sluice/internal/plain"
-	"sluice/internal/temporal"
 )
 
 // show updates what the Temporal UI shows and searches.

@@ -109,7 +109,7 @@ func (r *run) replaceBaseline() error {
 	}
 	timeout := r.cleared.ContainerTimeout.Std()
 	for n, more := 1, true; more; n++ {
-		t := task{summary: fmt.Sprintf("Replace container %d", n), wait: timeout}
+		t := task{summary: fmt.Sprintf("Replace containers, turn %d", n), wait: timeout}
 		if err := r.settle(t, act.ReplaceContainer, r.ref, &more); err != nil {
 			return err
 		}

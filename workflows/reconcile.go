@@ -6,8 +6,8 @@ import (
 
 	"sluice/activities"
 	"sluice/internal/bake"
+	"sluice/internal/outside/temporal"
 	"sluice/internal/release"
-	"sluice/internal/temporal"
 )
 
 // Reconcile starts a Recover for each release whose workflow has closed without ending it.

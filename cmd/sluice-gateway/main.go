@@ -11,7 +11,7 @@ import (
 
 	"sluice/internal/buildinfo"
 	"sluice/internal/config"
-	"sluice/internal/gateway"
+	"sluice/internal/gateway/admission"
 	"sluice/internal/gateway/daemon"
 )
 
@@ -25,7 +25,7 @@ func main() {
 
 	// Near a limit on memory, collecting more often is better than being killed.
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(gateway.Memory()/10*8 + int64(len(ballast)))
+		debug.SetMemoryLimit(admission.Memory()/10*8 + int64(len(ballast)))
 	}
 
 	cmd, status := command(), exitUsage

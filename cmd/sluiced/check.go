@@ -16,7 +16,8 @@ func checkCommand(s *settings) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid. Services: %d. Plans: %d. To check the live system: sluice doctor\n", s.path, len(cfg.Services), len(cfg.Plans))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid. Services: %d. Plans: %d. To check the live system: sluice doctor\n",
+				s.path, len(cfg.Services), len(cfg.Plans))
 			return err
 		},
 	}

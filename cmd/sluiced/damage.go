@@ -11,8 +11,8 @@ import (
 
 	"sluice/internal/config"
 	"sluice/internal/ledger"
-	"sluice/internal/sqlitefile"
-	"sluice/internal/temporal/embedded"
+	"sluice/internal/outside/sqlitefile"
+	"sluice/internal/outside/temporal/embedded"
 )
 
 const ledgerAdvice = "Restore it from a backup, or move it away to start without blocks and history. Traffic is not affected"
@@ -26,10 +26,12 @@ func openLedgerFile(ctx context.Context, cfg *config.Config) (*ledger.Ledger, er
 	if err != nil {
 		return nil, err
 	}
-	if intact, err := l.SchemaIntact(ctx); err != nil {
+	intact, err := l.SchemaIntact(ctx)
+	if err == nil && !intact {
+		err = fmt.Errorf("%s %w: a column is missing. %s", ledgerFile(cfg), sqlitefile.ErrDamaged, ledgerAdvice)
+	}
+	if err != nil {
 		return nil, errors.Join(err, l.Close())
-	} else if !intact {
-		return nil, errors.Join(fmt.Errorf("%s %w: a column is missing. %s", ledgerFile(cfg), sqlitefile.ErrDamaged, ledgerAdvice), l.Close())
 	}
 	return l, nil
 }
@@ -54,7 +56,5 @@ func checkLedgerFile(ctx context.Context, cfg *config.Config) error {
 
 // usedBefore looks for the files that sluiced writes only after it has opened the ledger.
 func usedBefore(cfg *config.Config) bool {
-	_, noTemporal := os.Stat(filepath.Join(cfg.DataDir, embedded.File))
-	_, noURL := os.Stat(cfg.URLFile())
-	return noTemporal == nil || noURL == nil
+	return exists(filepath.Join(cfg.DataDir, embedded.File)) || exists(cfg.URLFile())
 }

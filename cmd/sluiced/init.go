@@ -14,8 +14,8 @@ import (
 
 	"sluice/internal/auth"
 	"sluice/internal/config"
-	"sluice/internal/docker"
 	"sluice/internal/onboard"
+	"sluice/internal/outside/docker"
 )
 
 func initCommand(s *settings) *cobra.Command {

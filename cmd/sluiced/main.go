@@ -19,10 +19,12 @@ const exitUsage = 2
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// Cobra reports a mistake on the command line before it calls this hook.
 	cmd, status := command(), exitUsage
 	cmd.PersistentPreRun = func(*cobra.Command, []string) { status = 1 }
 	err := cmd.ExecuteContext(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "sluiced:", err)
 		os.Exit(status)
 	}
@@ -55,7 +57,8 @@ back. SIGHUP reloads the configuration file.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), s) },
 	}
 	cmd.PersistentFlags().StringVar(&s.path, "config", config.DefaultFile(), "configuration `file`")
-	cmd.PersistentFlags().StringVar(&s.dataDir, "data-dir", "", "`directory` for the ledger, tokens and Temporal's state (default "+config.Default().DataDir+")")
+	cmd.PersistentFlags().StringVar(&s.dataDir, "data-dir", "",
+		"`directory` for the ledger, tokens and Temporal's state (default "+config.Default().DataDir+")")
 	cmd.Flags().StringVar(&s.listen, "listen", "", "`address` for the API and pages (default "+config.Default().API.Listen+")")
 	cmd.AddCommand(initCommand(s), checkCommand(s), moveLedgerCommand(s))
 	return cmd

@@ -8,10 +8,10 @@ import (
 	"sync"
 
 	"sluice/internal/config"
-	"sluice/internal/github"
 	"sluice/internal/ledger"
-	"sluice/internal/notify"
-	"sluice/internal/outbox"
+	"sluice/internal/ledger/outbox"
+	"sluice/internal/outside/github"
+	"sluice/internal/outside/notify"
 )
 
 // openSinks sets up GitHub and the notifiers. It sends nothing.

@@ -17,12 +17,12 @@ import (
 	"sluice/internal/auth"
 	"sluice/internal/config"
 	"sluice/internal/fleet"
+	"sluice/internal/outside/promql"
+	"sluice/internal/outside/temporal"
+	"sluice/internal/outside/temporal/embedded"
 	"sluice/internal/preflight"
-	"sluice/internal/promql"
 	"sluice/internal/roster"
 	"sluice/internal/server"
-	"sluice/internal/temporal"
-	"sluice/internal/temporal/embedded"
 	"sluice/internal/upkeep"
 )
 
@@ -81,7 +81,8 @@ func serve(ctx context.Context, s *settings) error {
 		return err
 	}
 	defer a.Temporal.Close()
-	if options.Temporal = a.Temporal; external {
+	options.Temporal = a.Temporal
+	if external {
 		if err := a.Temporal.RegisterSearchAttributes(ctx); err != nil {
 			return err
 		}
@@ -101,7 +102,8 @@ func serve(ctx context.Context, s *settings) error {
 	background.Go(func() { a.Roster.Keep(ctx) })
 	background.Go(func() { a.KeepPins(ctx) })
 	background.Go(func() { upkeep.Reconcile(ctx, a.Ledger, a.Temporal) })
-	background.Go(func() { (&upkeep.Probation{Ledger: a.Ledger, Roster: a.Roster, Temporal: a.Temporal}).Run(ctx) })
+	probation := &upkeep.Probation{Ledger: a.Ledger, Roster: a.Roster, Fleet: a.Fleet, Temporal: a.Temporal}
+	background.Go(func() { probation.Run(ctx) })
 	background.Go(func() { upkeep.Expire(ctx, a.Ledger, a.Roster.Config) })
 	background.Go(func() { reloads.run(ctx, hangups) })
 	withdraw, err := cfg.LeaveContact(s.path)

@@ -46,11 +46,11 @@ func (s *Store) Replace(tokens []Token) error {
 	return nil
 }
 
-// read keeps a token's earlier value if its file could not be read for a reason other than the file.
+// read keeps a token's earlier value while a transient error hides its file, so that a busy host locks nobody out.
 func read(tokens []Token, byFile map[string]Digest) (principals []Principal, errs error) {
 	for _, t := range tokens {
 		digest, err := t.digest()
-		if last, known := byFile[t.Secret.File]; known && passing(err) {
+		if last, known := byFile[t.Secret.File]; known && transient(err) {
 			digest, err = last, nil
 		}
 		byFile[t.Secret.File] = digest
@@ -64,8 +64,8 @@ func read(tokens []Token, byFile map[string]Digest) (principals []Principal, err
 	return principals, errs
 }
 
-// passing reports whether an error comes from a lack of descriptors or memory, or from the disk.
-func passing(err error) bool {
+// transient reports whether an error comes from a lack of descriptors or memory, or from the disk.
+func transient(err error) bool {
 	errno, _ := errors.AsType[syscall.Errno](err)
 	causes := []syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.EIO, syscall.EAGAIN, syscall.ESTALE}
 	return slices.Contains(causes, errno)
@@ -78,7 +78,8 @@ func (s *Store) Principals() []Principal {
 	if time.Since(s.readAt) > rereadAfter {
 		before := len(s.principals)
 		var err error
-		if s.principals, err = read(s.tokens, s.byFile); len(s.principals) < before {
+		s.principals, err = read(s.tokens, s.byFile)
+		if len(s.principals) < before {
 			slog.Warn("a token that cannot be read is no longer accepted", "error", err)
 		}
 		s.readAt = time.Now()

@@ -10,8 +10,8 @@ import (
 const (
 	// A baseline is taken to fail at least this often, so that a stray error is no news.
 	leastUsualRate = 0.001
-	// At that rate, the alarm needs failures that are this much likelier at ten times the rate. Each failure is a
-	// chance for a false alarm, so the odds rise in step with the usual rate.
+	// harmOdds is how much better ten times the usual rate must explain the failures, at leastUsualRate. A higher usual
+	// rate gives more chances for a false alarm, so the odds that are needed rise with it.
 	harmOdds = 1000
 	// downChecks is how many looks in a row must find that no instance can serve.
 	downChecks = 3

@@ -56,27 +56,27 @@ func (r Reading) apply(m *machine) {
 		m.end(r.Tripped)
 		return
 	}
-	doom := m.doom(r)
-	if doom != nil && !r.LastVersion {
-		m.end(doom)
+	ending := m.endingFor(r)
+	if ending != nil && !r.LastVersion {
+		m.end(ending)
 		return
 	}
 	m.noteAvailability(r)
-	m.spare(doom)
-	if doom == nil && m.fallBack(r) || m.pauseForGates(r) || m.restart(r) || m.followOutage(r) || m.restoreHold() {
+	m.spare(ending)
+	if ending == nil && m.fallBack(r) || m.pauseForGates(r) || m.restart(r) || m.followOutage(r) || m.restoreHold() {
 		return
 	}
-	if doom == nil {
+	if ending == nil {
 		m.count(r)
 	}
-	if (doom == nil || m.Skipping) && m.leave(r) {
+	if (ending == nil || m.Skipping) && m.leave(r) {
 		return
 	}
 	m.proceed()
 }
 
-// doom is the ending that a reading calls for, or nil.
-func (m *machine) doom(r Reading) *release.Ending {
+// endingFor returns the ending that a reading calls for, or nil.
+func (m *machine) endingFor(r Reading) *release.Ending {
 	if r.Lost != nil {
 		return r.Lost
 	}
@@ -121,10 +121,10 @@ func (s State) overdue(r Reading) string {
 
 // spare tells operators of a canary that should be stopped but is all that can serve. Only a promote
 // that follows this lets it go on.
-func (m *machine) spare(doom *release.Ending) {
-	if doom != nil && !slices.Contains(m.Spared, doom.Cause()) {
-		m.Spared, m.Skipping = slices.Concat(m.Spared, []string{doom.Cause()}), false
-		m.record(release.EventPaused, doom.Withheld(m.Service, m.Canary), "")
+func (m *machine) spare(ending *release.Ending) {
+	if ending != nil && !slices.Contains(m.Spared, ending.Cause()) {
+		m.Spared, m.Skipping = slices.Concat(m.Spared, []string{ending.Cause()}), false
+		m.record(release.EventPaused, ending.NotEnforced(m.Service, m.Canary), "")
 	}
 }
 

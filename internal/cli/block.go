@@ -93,7 +93,6 @@ func (a *app) unblockCommand() *cobra.Command {
 
 func (a *app) withBlockFlags(change *api.BlockChange, cmd *cobra.Command) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = takes(2, 2), a.completeService
-	cmd.Flags().StringVar(&change.Reason, "reason", "", "why, for the record")
-	cmd.Flags().StringVar(&change.Actor, "actor", "", "who is asking, recorded after the token's name")
+	addRecordFlags(cmd, &change.Reason, &change.Actor)
 	return cmd
 }

@@ -12,8 +12,8 @@ import (
 	"sluice/internal/server/api"
 )
 
-// startUp is how long doctor waits for sluiced, since it is often run right after starting that.
-const startUp = 5 * time.Second
+// startTimeout is how long doctor waits for sluiced, since it is often run right after starting that.
+const startTimeout = 5 * time.Second
 
 func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
@@ -27,7 +27,8 @@ func (a *app) doctorCommand() *cobra.Command {
 				if err == nil {
 					return a.printFindings(findings, exitFailure)
 				}
-				if starting := errors.Is(err, api.ErrUnreachable) || errors.Is(err, fs.ErrNotExist); !starting || time.Since(began) > startUp || cmd.Context().Err() != nil {
+				starting := errors.Is(err, api.ErrUnreachable) || errors.Is(err, fs.ErrNotExist)
+				if !starting || time.Since(began) > startTimeout || cmd.Context().Err() != nil {
 					return err
 				}
 			}

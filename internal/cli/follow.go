@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// patience is how long sluiced may stay away before a follower gives up on it.
-	patience   = 15 * time.Minute
-	retryPause = 250 * time.Millisecond
+	// reconnectFor is how long sluiced may stay away before a follower gives up on it.
+	reconnectFor = 15 * time.Minute
+	retryPause   = 250 * time.Millisecond
 )
 
 // follow shows one release until it ends, and exits with its outcome's code.
@@ -57,8 +57,8 @@ func await(ctx context.Context, c *api.Client, r api.Release, view *view) (api.R
 		case lost.IsZero():
 			lost = time.Now()
 			view.note("Lost touch with sluiced; waiting for it to return.")
-		case time.Since(lost) > patience:
-			return next, fmt.Errorf("gave up after %s: %w", patience, err)
+		case time.Since(lost) > reconnectFor:
+			return next, fmt.Errorf("gave up after %s: %w", reconnectFor, err)
 		}
 		time.Sleep(retryPause)
 	}

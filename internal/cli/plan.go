@@ -13,9 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/internal/gate"
 	"sluice/internal/gate/sim"
-	"sluice/internal/plain"
 	"sluice/internal/release"
 	"sluice/internal/timespan"
 )
@@ -162,10 +160,11 @@ func (o planOptions) forecast(plan release.Plan) (result planResult, err error) 
 // adjust applies the flags that choose or change the plan.
 func (o planOptions) adjust(plan release.Plan) (release.Plan, error) {
 	if o.given("plan") && o.plan != plan.Name {
-		var known bool
-		if plan, known = release.BuiltinPlans()[o.plan]; !known {
+		builtin, known := release.BuiltinPlans()[o.plan]
+		if !known {
 			return plan, fmt.Errorf("there is no built-in plan %q: choose from %s, or spell it out with --step", o.plan, builtinPlanNames())
 		}
+		plan = builtin
 		plan.Name = o.plan
 	}
 	if len(o.steps) > maxPlanSteps {
@@ -190,44 +189,6 @@ func (o planOptions) adjust(plan release.Plan) (release.Plan, error) {
 		plan.MinRequests = &o.minRequests
 	}
 	return plan, nil
-}
-
-func (a *app) printForecast(f sim.Forecast) {
-	a.say("%s requests a second, of which %s fail", plain.Number(f.Rate), gate.Percent(f.ErrorRate))
-	var rows [][]string
-	for i, step := range f.Steps {
-		note := ""
-		if step.Inconclusive {
-			note = " (past max_wait: inconclusive; raise the percent or lower min_requests)"
-		} else if step.ToMinRequests > step.Bake {
-			note = " (the step waits)"
-		}
-		rows = append(rows, []string{
-			strconv.Itoa(i + 1), plain.Percent(step.Percent), step.Bake.String(), plain.Number(step.CanaryRequests), step.ToMinRequests.String() + note,
-		})
-	}
-	if rows != nil {
-		a.say("")
-		a.table([]string{"STEP", "CANARY", "BAKE", "REQUESTS", fmt.Sprintf("TIME TO %d GOOD RESPONSES", f.Plan.Required())}, rows)
-	}
-	a.say("")
-	if f.Healthy == nil {
-		a.say("No step splits the traffic, so nothing is compared. Only the instant rules and budgets apply.")
-		return
-	}
-	rows = nil
-	for _, c := range f.Regressions {
-		median := ""
-		if c.Median > 0 {
-			median = c.Median.String()
-		}
-		rows = append(rows, []string{c.Name, gate.Percent(c.ErrorRate), fmt.Sprintf("%.0f%%", 100*c.RolledBack), median, fmt.Sprintf("%.0f", c.Harm)})
-	}
-	a.table([]string{"REGRESSION", "ERROR RATE", "CAUGHT", "MEDIAN TIME", "EXTRA ERRORS"}, rows)
-	a.say("")
-	a.printRouteForecast(f)
-	a.say("False rollbacks: %s of %d simulated healthy releases. The bound for all statistical gates together is 1%%.",
-		gate.Percent(f.Healthy.RolledBack), f.Healthy.Bakes)
 }
 
 // shareFlag is a share from 0 to 1, which may be written as a percentage.

@@ -59,8 +59,9 @@ func (o planOptions) fixedRule(plan release.Plan) (*fixedResult, error) {
 	rule := sim.FixedRule{Requests: f.requests, Threshold: float64(f.threshold), Consecutive: f.consecutive}
 	poisson, binomial := rule.Poisson(float64(o.errorRate)), rule.Binomial(float64(o.errorRate))
 	return &fixedResult{
-		Threshold: rule.Threshold, Window: timespan.Duration(f.window), Requests: rule.Requests, Errors: rule.Errors(), Consecutive: rule.Consecutive,
-		Poisson: falseAlarms{poisson, rule.Fires(poisson)}, Binomial: falseAlarms{binomial, rule.Fires(binomial)},
+		Threshold: rule.Threshold, Window: timespan.Duration(f.window), Requests: rule.Requests, Errors: rule.Errors(),
+		Consecutive: rule.Consecutive, Poisson: falseAlarms{poisson, rule.Fires(poisson)},
+		Binomial: falseAlarms{binomial, rule.Fires(binomial)},
 	}, nil
 }
 

@@ -24,8 +24,7 @@ func (l *launch) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&l.detach, "detach", false, "print the release's ID and return at once")
 	flags.BoolVar(&l.dryRun, "dry-run", false, "run the preflight checks and change nothing")
-	flags.StringVar(&l.Reason, "reason", "", "why, for the record")
-	flags.StringVar(&l.Actor, "actor", "", "who is asking, recorded after the token's name")
+	addRecordFlags(cmd, &l.Reason, &l.Actor)
 	cmd.MarkFlagsMutuallyExclusive("detach", "dry-run")
 }
 
@@ -75,7 +74,8 @@ func (l *launch) addVersionFlags(cmd *cobra.Command) {
 	flags.StringVar(&l.Repository, "repository", "", "GitHub repository as `OWNER/NAME`, if the service names none")
 	flags.Int64Var(&l.DeploymentID, "deployment-id", 0, "report to this GitHub deployment, and create none")
 	flags.StringVar((*string)(&l.Migration), "migration", "", "declare a schema change: compatible or breaking")
-	flags.Func("changes", "a `ROUTE` whose responses are meant to change, such as \"POST /checkout\"; may be repeated", func(pattern string) error {
+	const changesUsage = "a `ROUTE` whose responses are meant to change, such as \"POST /checkout\"; may be repeated"
+	flags.Func("changes", changesUsage, func(pattern string) error {
 		l.Changes = append(l.Changes, route.Pattern(pattern))
 		return nil
 	})

@@ -66,7 +66,9 @@ func (a *app) printReview(review api.Review) {
 				mark = "yes"
 			}
 			g := f.Gate
-			rows = append(rows, []string{moment(f.At), f.Service, f.Version, g.Name, string(g.Action), counts(g.Canary), counts(g.Baseline), mark, f.Release})
+			rows = append(rows, []string{
+				moment(f.At), f.Service, f.Version, g.Name, string(g.Action), counts(g.Canary), counts(g.Baseline), mark, f.Release,
+			})
 		}
 		a.say("")
 		a.table([]string{"WHEN", "SERVICE", "VERSION", "GATE", "ACTION", "CANARY", "BASELINE", "FALSE ALARM", "RELEASE"}, rows)

@@ -123,6 +123,12 @@ they are found by themselves. SLUICE_CA_FILE names a private certificate authori
 	return root
 }
 
+// addRecordFlags adds the flags of every verb that leaves a record.
+func addRecordFlags(cmd *cobra.Command, reason, actor *string) {
+	cmd.Flags().StringVar(reason, "reason", "", "why, for the record")
+	cmd.Flags().StringVar(actor, "actor", "", "who is asking, recorded after the token's name")
+}
+
 // takes checks the number of arguments, and answers a wrong one with the verb's usage line.
 func takes(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {

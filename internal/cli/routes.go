@@ -2,14 +2,12 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"sluice/internal/gate"
 	"sluice/internal/gate/sim"
 	gateway "sluice/internal/gateway/api"
-	"sluice/internal/plain"
 	"sluice/internal/server/api"
 )
 
@@ -49,19 +47,4 @@ func routeShares(routes []gateway.Route) []sim.Route {
 		shares[i] = sim.Route{Name: r.Name, Share: float64(r.Requests) / float64(total)}
 	}
 	return shares
-}
-
-func (a *app) printRouteForecast(f sim.Forecast) {
-	if len(f.Routes) == 0 {
-		return
-	}
-	var rows [][]string
-	for _, r := range f.Routes {
-		rows = append(rows, []string{r.Name, gate.Percent(r.Share), plain.Number(r.CanaryRequests), fmt.Sprintf("%.0f%%", 100*r.RolledBack)})
-	}
-	a.table([]string{"RAREST ROUTES", "TRAFFIC", "CANARY REQUESTS", "CAUGHT IF IT ALWAYS FAILS"}, rows)
-	if f.RareRoutes > 0 {
-		a.say("%d of the %d routes are too rare for this plan to catch half the time. A longer bake or a larger share helps.", f.RareRoutes, f.AllRoutes)
-	}
-	a.say("")
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,15 +45,15 @@ func (a *app) signalCommand(signal release.Signal) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if signal == release.SignalWeight {
 				percent, err := strconv.ParseFloat(strings.TrimSuffix(args[1], "%"), 64)
-				if command.Percent = &percent; err != nil || !(percent >= 0 && percent <= 100) {
+				command.Percent = &percent
+				if err != nil || !(percent >= 0 && percent <= 100) {
 					return usageError(fmt.Errorf("%q is not a percent from 0 to 100", args[1]))
 				}
 			}
 			return a.signal(cmd.Context(), args[0], signal, command)
 		},
 	}
-	cmd.Flags().StringVar(&command.Reason, "reason", "", "why, for the record")
-	cmd.Flags().StringVar(&command.Actor, "actor", "", "who is asking, recorded after the token's name")
+	addRecordFlags(cmd, &command.Reason, &command.Actor)
 	switch signal {
 	case release.SignalAbort:
 		cmd.Flags().BoolVar(&command.NoBlock, "no-block", false, "leave the version unblocked")
@@ -74,32 +75,34 @@ func (a *app) signal(ctx context.Context, target string, signal release.Signal, 
 	if sent.MayServe {
 		return fmt.Errorf("%s, release %s: %s. Repeat the abort once every gateway answers", sent.Service, sent.Release, sent.Warning)
 	}
-	said := "sent " + string(signal)
-	if sent.Warning != "" {
-		said = sent.Warning
-	} else if answer, ok := awaitAnswer(ctx, c, sent); answer.Kind == release.EventIgnored {
-		return errors.New(answer.Message)
-	} else if ok {
-		said = answer.Message
+	said := sent.Warning
+	if said == "" {
+		answer := awaitAnswer(ctx, c, sent)
+		if answer.Kind == release.EventIgnored {
+			return errors.New(answer.Message)
+		}
+		said = cmp.Or(answer.Message, "sent "+string(signal))
 	}
 	return a.print(sent, func() { a.say("%s, release %s: %s", sent.Service, sent.Release, said) })
 }
 
-// awaitAnswer looks for the event that a signal caused. The phase can move on between the API's
-// check and the delivery, and then only the timeline tells that the signal was ignored.
-func awaitAnswer(ctx context.Context, c *api.Client, sent api.Signalled) (release.Event, bool) {
+// awaitAnswer returns the event that a signal caused, if one comes in time. The phase can move on between
+// the API's check and the delivery, and then only the timeline tells that the signal was ignored.
+func awaitAnswer(ctx context.Context, c *api.Client, sent api.Signalled) release.Event {
 	ctx, cancel := context.WithTimeout(ctx, answerWait)
 	defer cancel()
 	for after := sent.After; ; {
 		r, err := c.Release(ctx, sent.Release, after, answerWait)
 		for _, event := range r.Events {
-			switch after = event.Seq; event.Kind {
-			case release.EventSignal, release.EventIgnored, release.EventPaused, release.EventResumed, release.EventAborting, release.EventEnded:
-				return event, true
+			after = event.Seq
+			switch event.Kind {
+			case release.EventSignal, release.EventIgnored, release.EventPaused, release.EventResumed,
+				release.EventAborting, release.EventEnded:
+				return event
 			}
 		}
 		if err != nil || r.Phase == release.Ended || r.Phase == release.Aborting {
-			return release.Event{}, false
+			return release.Event{}
 		}
 	}
 }

@@ -70,13 +70,13 @@ func (c *Config) LeaveContact(configFile string) (withdraw func(), err error) {
 	return withdraw, renameio.WriteFile(c.URLFile(), []byte(url+"\n"), 0o600)
 }
 
-func readContact(configFile string) (contact Endpoint, found bool) {
+func readContact(configFile string) (Endpoint, bool) {
 	for _, file := range contactFiles(configFile, cmp.Or(os.Getenv("SLUICE_DATA_DIR"), defaultDataDir())) {
-		if contact, found = contactIn(file); found {
-			break
+		if contact, found := contactIn(file); found {
+			return contact, true
 		}
 	}
-	return contact, found
+	return Endpoint{}, false
 }
 
 func contactIn(file string) (contact Endpoint, found bool) {
@@ -85,7 +85,7 @@ func contactIn(file string) (contact Endpoint, found bool) {
 	return contact, found
 }
 
-// sweepContacts removes what a sluiced has left that was killed and whose data directory is gone.
+// sweepContacts removes the contact files of each sluiced that was killed, once its token file has gone too.
 func sweepContacts(dir string) {
 	files, _ := filepath.Glob(filepath.Join(dir, "sluiced-*.json")) // a directory with a bracket in its name is not swept
 	for _, file := range files {

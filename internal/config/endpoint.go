@@ -108,7 +108,8 @@ func (t ClientTLS) Config() (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if cfg.RootCAs = x509.NewCertPool(); !cfg.RootCAs.AppendCertsFromPEM(pem) {
+		cfg.RootCAs = x509.NewCertPool()
+		if !cfg.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("%s holds no PEM certificate", t.CAFile)
 		}
 	}

@@ -115,7 +115,8 @@ func (g Gateway) CheckService(s api.Service) error {
 	known := g.AllListeners()
 	for _, name := range s.Listeners {
 		if _, ok := known[name]; !ok {
-			return fmt.Errorf("listeners: the gateway has no listener %.60q, only %q; add it under gateway.listeners", name, slices.Sorted(maps.Keys(known)))
+			return fmt.Errorf("listeners: the gateway has no listener %.60q, only %q; add it under gateway.listeners",
+				name, slices.Sorted(maps.Keys(known)))
 		}
 	}
 	return nil

@@ -26,7 +26,9 @@ const (
 func checkEntries(content []byte) error {
 	entries := 0
 	for line := range bytes.Lines(content) {
-		if line = bytes.TrimSpace(line); bytes.HasPrefix(line, []byte("#")) && !bytes.Contains(line, []byte("\r")) {
+		line = bytes.TrimSpace(line)
+		// YAML also ends a comment at a lone carriage return, so entries may follow one.
+		if bytes.HasPrefix(line, []byte("#")) && !bytes.Contains(line, []byte("\r")) {
 			continue
 		}
 		for _, sign := range []string{",", ": ", "- ", "? ", "[", "{"} {
@@ -83,7 +85,8 @@ func checkKeys(mapping *yaml.Node) error {
 			return fmt.Errorf("line %d: a key may be %d bytes long at most", key.Line, maxKeyLength)
 		}
 		if first, repeated := lines[key.Value]; repeated {
-			return fmt.Errorf("line %d: mapping key %.60q already defined at line %d; remove one, or join the two", key.Line, key.Value, first)
+			return fmt.Errorf("line %d: mapping key %.60q already defined at line %d; remove one, or join the two",
+				key.Line, key.Value, first)
 		}
 		lines[key.Value] = key.Line
 	}

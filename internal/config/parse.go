@@ -17,11 +17,13 @@ func parse(content []byte, sections []string) (map[string]any, error) {
 	for line := range bytes.Lines(content) {
 		number++
 		if bytes.HasPrefix(line, []byte("```")) {
-			return nil, fmt.Errorf("line %d is a Markdown code fence, copied along with an example. Remove it, and the one that closes it", number)
+			return nil, fmt.Errorf("line %d is a Markdown code fence, copied along with an example. Remove it, and the one that closes it",
+				number)
 		}
 		// A no-break space looks like a space, but outside quotes and comments YAML takes it for a letter.
 		if before, _, found := bytes.Cut(line, []byte("\u00a0")); found && !bytes.ContainsAny(before, `#"'`) {
-			return nil, fmt.Errorf("line %d has a no-break space, as text pasted from a web page may. Retype it as a plain space, or quote the value", number)
+			return nil, fmt.Errorf("line %d has a no-break space, as text pasted from a web page may. "+
+				"Retype it as a plain space, or quote the value", number)
 		}
 	}
 	if err := checkEntries(content); err != nil {

@@ -36,7 +36,8 @@ func (c *Config) PlanFor(s Service, asked string) (release.Plan, error) {
 		return plan, err
 	}
 	if weakness := plan.WeakerThan(own); weakness != "" && !slices.Contains(s.AllowedPlans, asked) {
-		return plan, fmt.Errorf("plan %q is weaker than the service's plan %q: %s. To permit it, list it under the service's allowed_plans", asked, own.Name, weakness)
+		return plan, fmt.Errorf("plan %q is weaker than the service's plan %q: %s. To permit it, list it under the service's allowed_plans",
+			asked, own.Name, weakness)
 	}
 	plan.Hooks = plan.Hooks.With(s.Hooks)
 	return plan, nil
@@ -56,7 +57,8 @@ func (c *Config) checkPlan(p release.Plan) error {
 	previous := 0.0
 	for i, step := range p.Steps {
 		if !(step.Percent >= release.MinPercent && step.Percent <= 100 && step.Percent >= previous) {
-			errs = append(errs, fmt.Errorf("steps[%d]: percent is %v; it must be from %v to 100, and no lower than the step before", i, step.Percent, release.MinPercent))
+			errs = append(errs, fmt.Errorf("steps[%d]: percent is %v; it must be from %v to 100, and no lower than the step before",
+				i, step.Percent, release.MinPercent))
 		}
 		if step.Bake == 0 && !step.Approval {
 			errs = append(errs, fmt.Errorf("steps[%d]: give a bake time, such as bake: 10m", i))

@@ -89,5 +89,6 @@ type Deployment struct {
 
 // Validate reports every setting that cannot work.
 func (r ServiceReporting) Validate() error {
-	return under("github", errors.Join(release.CheckRepository(r.GitHub.Repository), under("environment_url", checkURL(r.GitHub.EnvironmentURL))))
+	g := r.GitHub
+	return under("github", errors.Join(release.CheckRepository(g.Repository), under("environment_url", checkURL(g.EnvironmentURL))))
 }

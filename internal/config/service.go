@@ -111,7 +111,8 @@ func (c *Config) Service(name string) (Service, error) {
 	case len(c.Services) == 0:
 		return s, fmt.Errorf("there is no service %.60q: sluice.yaml lists none under services", name)
 	default:
-		return s, fmt.Errorf("there is no service %.60q in sluice.yaml; the nearest is %q", name, Nearest(name, slices.Collect(maps.Keys(c.Services))))
+		nearest := Nearest(name, slices.Collect(maps.Keys(c.Services)))
+		return s, fmt.Errorf("there is no service %.60q in sluice.yaml; the nearest is %q", name, nearest)
 	}
 }
 
@@ -144,11 +145,13 @@ func (c *Config) checkService(s Service) error {
 	fault(len(s.Queries) > 0 && c.Prometheus.URL == "", "queries need a server: set the top-level key prometheus.url")
 	for i, query := range s.Queries {
 		errs = append(errs, under("queries", query.Validate()))
-		fault(slices.ContainsFunc(s.Queries[:i], func(q gate.Query) bool { return q.Name == query.Name }), "queries: two gates are named %q", query.Name)
+		repeated := slices.ContainsFunc(s.Queries[:i], func(q gate.Query) bool { return q.Name == query.Name })
+		fault(repeated, "queries: two gates are named %q", query.Name)
 	}
 	for _, image := range s.Images {
 		named, err := reference.ParseNormalizedNamed(image)
-		fault(err != nil || !reference.IsNameOnly(named), "images: %q is not a repository, such as registry.example.com/shop/checkout (leave out the tag)", image)
+		fault(err != nil || !reference.IsNameOnly(named),
+			"images: %q is not a repository, such as registry.example.com/shop/checkout (leave out the tag)", image)
 	}
 	for _, host := range s.DockerHosts {
 		_, known := c.Engines()[host]

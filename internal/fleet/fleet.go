@@ -2,11 +2,9 @@
 package fleet
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"sync"
 
 	"sluice/internal/config"
@@ -61,39 +59,4 @@ func gather[T any](f *Fleet, ask func(*api.Client) (T, error)) ([]T, error) {
 func (f *Fleet) each(tell func(*api.Client) error) error {
 	_, err := gather(f, func(g *api.Client) (struct{}, error) { return struct{}{}, tell(g) })
 	return err
-}
-
-// Services reads a service from each gateway.
-func (f *Fleet) Services(ctx context.Context, service string) ([]api.ServiceStatus, error) {
-	return gather(f, func(g *api.Client) (api.ServiceStatus, error) { return g.Service(ctx, service) })
-}
-
-// Traffic returns a service's recent requests a second over all gateways, and the share that failed.
-func (f *Fleet) Traffic(ctx context.Context, service string) (rate, errorRate float64, err error) {
-	statuses, err := f.Services(ctx, service)
-	var failing float64
-	for _, s := range statuses {
-		rate += s.Rate
-		failing += s.Rate * s.ErrorRate
-	}
-	if rate > 0 {
-		errorRate = failing / rate
-	}
-	return rate, errorRate, err
-}
-
-// CheckSeries reports each gateway that lacks one of a service's series that dashboards and alerts rely on.
-func (f *Fleet) CheckSeries(ctx context.Context, service string) error {
-	return f.each(func(g *api.Client) error {
-		exposition, err := g.Metrics(ctx, service)
-		if err != nil {
-			return err
-		}
-		for _, series := range []string{"stella_router_requests_total", "stella_router_request_duration_seconds", "stella_router_routing_weight"} {
-			if !strings.Contains(exposition, series) {
-				return fmt.Errorf("gateway %s does not export %s; check that the URL is its admin listener", g.URL, series)
-			}
-		}
-		return nil
-	})
 }

@@ -17,7 +17,8 @@ func (f *Fleet) Trip(ctx context.Context, service string, trip api.Trip) (api.Gu
 	if len(tripped) == 0 {
 		return api.GuardStatus{}, err
 	}
-	// A commit counts only once all gateways have made it, which one that has tripped never will.
+	// Some gateways have tripped, so the release can never be committed on all. Force stops the canary on those that
+	// refused, as one that has committed does.
 	if err != nil && !trip.Force {
 		trip.Force, trip.Automatic = true, false
 		if again, retryErr := gather(f, ask); len(again) > 0 {

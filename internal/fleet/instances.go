@@ -21,7 +21,8 @@ type Registration struct {
 	Instances map[string]api.Instance
 	// Unseen reports whether an instance is on a host that did not answer, and so must be left as it is.
 	Unseen func(id string) bool
-	// Stopped instances stay on a gateway, if their address cannot lead to a stranger, so that it serves as soon as one is back.
+	// Stopped instances stay registered, so that they serve as soon as they are back. One is removed all the same if
+	// Docker could give its address to another container.
 	Stopped []string
 }
 
@@ -99,4 +100,17 @@ func (f *Fleet) Drain(ctx context.Context, service, id string, timeout time.Dura
 		}
 		return err
 	})
+}
+
+// InFlight counts an instance's open requests on the gateways that answer.
+func (f *Fleet) InFlight(ctx context.Context, service, id string) (open int64) {
+	statuses, _ := f.Services(ctx, service)
+	for _, status := range statuses {
+		for _, in := range status.Instances {
+			if in.ID == id {
+				open += in.InFlight
+			}
+		}
+	}
+	return open
 }

@@ -43,7 +43,7 @@ func readBack(ctx context.Context, g *api.Client, service string, want map[strin
 		case !ours || w.Assigned == wanted:
 		case w.Source != api.InstanceOverride:
 			return fmt.Errorf("gateway %s gives %s weight %d, not %d", g.URL, w.InstanceID, w.Assigned, wanted)
-		case w.Assigned > 0: // at 0, its owner has taken it out
+		case w.Assigned > 0: // an override of 0 only takes the instance out of service
 			return &OverriddenError{g.URL, w}
 		}
 	}

@@ -54,11 +54,22 @@ const (
 	OtherAlpha = 0.002
 )
 
-// RoutePart is the part of a gate's α that goes to the nth of its routes to have a bad event, from 0.
-// The parts add up to 1. Under chance alone that order says nothing of the arms, so it may fix the stakes.
-func RoutePart(n int) float64 {
-	const spread = 16
-	return spread / float64((n+spread)*(n+spread+1))
+// fewRoutes is the most for which equal parts are larger than falling ones.
+const fewRoutes = 12
+
+// RoutePart is the part of a gate's α that goes to the nth of its routes to have a bad event, from 0. The parts add
+// up to 1. Under chance alone that order says nothing of the arms, so it may fix the stakes. If the service was known to
+// have few routes, those share most of the α equally, since little need be kept for routes that never come.
+func RoutePart(n, known int) float64 {
+	const spread, kept = 16, 0.2
+	falling := func(n int) float64 { return spread / float64((n+spread)*(n+spread+1)) }
+	switch {
+	case known == 0 || known > fewRoutes:
+		return falling(n)
+	case n < known:
+		return (1 - kept) / float64(known)
+	}
+	return kept * falling(n-known)
 }
 
 // The values that a Config leaves out.

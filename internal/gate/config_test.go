@@ -75,3 +75,16 @@ func TestRulesOut(t *testing.T) {
 	assert.Contains(t, gate.RulesOut(gate.Counts{Bad: 90, Total: 18000}, gate.Counts{Bad: 810, Total: 162000}), "1.3× the baseline's")
 	assert.Contains(t, gate.RulesOut(gate.Counts{Bad: 2, Total: 1}, gate.Counts{}), "100%")
 }
+
+func TestTheRoutesPartsAddUpToOneAndAreLargerAmongFew(t *testing.T) {
+	for known := range 24 {
+		var sum float64
+		for n := range 100_000 {
+			sum += gate.RoutePart(n, known)
+		}
+		assert.InDelta(t, 0.9995, sum, 0.0005, "%d known", known)
+		for n := range known {
+			assert.GreaterOrEqual(t, gate.RoutePart(n, known), gate.RoutePart(n, 0), "route %d of %d", n, known)
+		}
+	}
+}

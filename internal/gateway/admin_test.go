@@ -1,4 +1,4 @@
-package gateway
+package gateway_test
 
 import (
 	"encoding/json"
@@ -14,6 +14,8 @@ import (
 
 	"sluice/internal/auth"
 	"sluice/internal/config"
+	"sluice/internal/gateway"
+	"sluice/internal/gateway/admin"
 	"sluice/internal/gateway/api"
 	"sluice/internal/secret"
 )
@@ -56,7 +58,7 @@ func TestBadInputIsRefusedClearlyAndChangesNothing(t *testing.T) {
 		{"POST /routing/weights", `{"service":"shop","version":"v1","instance":"a","weight":0}`, 400, "unknown field"},
 		{"POST /routing/weights", good + good, 400, "more after"},
 		{"POST /routing/weights", ``, 400, "empty"},
-		{"POST /routing/weights", strings.Repeat(" ", maxAdminBody) + good, 413, "1 MiB"},
+		{"POST /routing/weights", strings.Repeat(" ", 1<<20) + good, 413, "1 MiB"},
 		{"PUT /services/shop", `{}`, 400, "hosts is missing"},
 		{"PUT /services/shop", `{"hosts":["http://shop"]}`, 400, "leave out the scheme"},
 		{"PUT /services/shop", `{"hosts":["*"],"paths":["/a/*"]}`, 400, "plain prefix"},
@@ -180,17 +182,17 @@ func FuzzAdminBodies(f *testing.F) {
 	}
 	cfg := config.Default()
 	cfg.DataDir = f.TempDir()
-	g, err := Open(&cfg)
+	g, err := gateway.Open(&cfg)
 	require.NoError(f, err)
 	f.Cleanup(func() { assert.NoError(f, g.Close()) })
 	token, err := cfg.GatewayToken().Read()
 	require.NoError(f, err)
-	admin := g.Admin()
+	handler := admin.Handler(g)
 	f.Fuzz(func(t *testing.T, which uint8, body string) {
 		method, path, _ := strings.Cut(calls[int(which)%len(calls)], " ")
 		req, reply := httptest.NewRequestWithContext(t.Context(), method, api.Prefix+path, strings.NewReader(body)), httptest.NewRecorder()
 		req.Header.Set("Authorization", "Bearer "+token)
-		admin.ServeHTTP(reply, req)
+		handler.ServeHTTP(reply, req)
 		require.Less(t, reply.Code, http.StatusInternalServerError)
 		require.True(t, json.Valid(reply.Body.Bytes()))
 	})

@@ -1,4 +1,4 @@
-package gateway
+package gateway_test
 
 import (
 	"cmp"
@@ -14,8 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"sluice/internal/gateway"
 	"sluice/internal/gateway/api"
-	"sluice/internal/proxy"
+	"sluice/internal/gateway/proxy"
 )
 
 // proxyTo passes requests on with their headers, as a front proxy does.
@@ -59,11 +60,11 @@ func TestDroppedForwardingHeadersAreReportedUntilThePeerIsTrusted(t *testing.T) 
 	r.get()
 	r.tally(3, "X-Forwarded-Proto", "https", "X-Real-IP", "192.0.2.1")
 	for i := range 100 {
-		r.gateway.untrusted.count("192.0.2." + strconv.Itoa(i))
+		r.gateway.Router.Untrusted.Count("192.0.2." + strconv.Itoa(i))
 	}
 	condition, err := r.admin.Condition(r.ctx)
 	r.ok(err)
-	require.Len(t, condition.UntrustedPeers, maxUntrustedPeers)
+	require.Len(t, condition.UntrustedPeers, 16)
 	assert.Equal(t, "127.0.0.1", condition.UntrustedPeers[0].Address)
 	assert.EqualValues(t, 3, condition.UntrustedPeers[0].Requests)
 
@@ -159,6 +160,6 @@ func TestRedirectsAreComparedWithoutWhatVaries(t *testing.T) {
 		"https://10.0.0.2/ready": "302 to https://HOST/ready", "/login?next=1": "302 to /login",
 		"http://sso.example/": "302 to http://sso.example/", "": "",
 	} {
-		assert.Equal(t, cmp.Or(want, "302"), redirectOf(proxy.Answer{Status: http.StatusFound, Location: location}, "10.0.0.2:8080"))
+		assert.Equal(t, cmp.Or(want, "302"), gateway.RedirectOf(proxy.Answer{Status: http.StatusFound, Location: location}, "10.0.0.2:8080"))
 	}
 }

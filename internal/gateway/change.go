@@ -1,13 +1,15 @@
 package gateway
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"time"
 
 	"sluice/internal/gateway/api"
 	"sluice/internal/gateway/guard"
-	"sluice/internal/routing"
+	"sluice/internal/gateway/routing"
+	"sluice/internal/gateway/traffic"
 )
 
 // change is a set of edited copies that are stored together, and only then put in force.
@@ -53,14 +55,15 @@ func (g *Gateway) apply(edit func(*change) error) error {
 	if err := c.checkAddresses(); err != nil {
 		return err
 	}
-	records := map[string]*record{}
+	records := map[string][]byte{}
 	for name, d := range c.drafts {
-		if records[name] = nil; !d.deleted {
-			records[name] = d.seal()
+		var err error
+		if records[name], err = d.encode(); err != nil {
+			return err
 		}
 	}
-	if err := g.store.write(records); err != nil {
-		return &api.Error{Status: http.StatusServiceUnavailable, Message: fmt.Sprintf("cannot write %s: %v", g.store.path, err)}
+	if err := g.store.Write(records); err != nil {
+		return &api.Error{Status: http.StatusServiceUnavailable, Message: fmt.Sprintf("cannot write %s: %v", g.store.Path, err)}
 	}
 	// Deletions go last, so that an address which passes to another service is never without one.
 	for _, deleted := range []bool{false, true} {
@@ -93,7 +96,7 @@ func (c *change) draft(name string) *draft {
 }
 
 func (c *change) checkAddresses() error {
-	var claimed routing.Directory[*service]
+	var claimed routing.Directory[*traffic.Service]
 	for name, d := range c.drafts {
 		if d.deleted {
 			continue
@@ -102,32 +105,33 @@ func (c *change) checkAddresses() error {
 		for _, a := range addresses {
 			owner, taken := claimed.Owner(a)
 			if !taken {
-				owner, taken = c.gateway.directory.Owner(a)
-				taken = taken && c.drafts[owner.name] == nil
+				owner, taken = c.gateway.Router.Directory.Owner(a)
+				taken = taken && c.drafts[owner.Name] == nil
 			}
 			if taken {
-				return conflict(api.CodeTaken, "services %s and %s both claim host %s and path %s on listener %s: change the hosts or paths of one",
-					name, owner.name, a.Host, a.Prefix, a.Listener)
+				return api.Conflict(api.CodeTaken, "services %s and %s both claim host %s and path %s on listener %s: change the hosts or paths of one",
+					name, owner.Name, a.Host, a.Prefix, a.Listener)
 			}
 		}
-		claimed.Move(d.service, nil, addresses)
+		claimed.Move(d.service.Service, nil, addresses)
 	}
 	return nil
 }
 
 func (d *draft) weigher() weigher { return d.service.weigher(&d.record) }
 
-// seal adds the routes and the guard's present state to the record.
-func (d *draft) seal() *record {
-	d.Routes = d.service.routes.List()
-	if d.guard == nil {
-		return &d.record
+// encode adds the routes and the guard's present state to the record, and returns its JSON, or nil if it is deleted.
+func (d *draft) encode() ([]byte, error) {
+	if d.deleted {
+		return nil, nil
 	}
-	// The snapshot comes last, so that the weights never show a trip that it lacks.
-	status := d.guard.Status(time.Now())
-	d.weigher().follow(status)
-	d.Guard, d.revision = new(d.guard.Snapshot(time.Now())), status.Revision
-	return &d.record
+	d.Routes = d.service.Routes.List()
+	if d.guard != nil {
+		// The snapshot comes last, so that the weights never show a trip that it lacks.
+		status := d.catchUp()
+		d.Guard, d.revision = new(d.guard.Snapshot(time.Now())), status.Revision
+	}
+	return json.Marshal(d.record)
 }
 
 func (g *Gateway) install(d *draft) {
@@ -139,27 +143,30 @@ func (g *Gateway) install(d *draft) {
 		addresses = g.settings.Load().addresses(d.Spec)
 	}
 	s.install(d)
-	g.directory.Move(s, s.addresses, addresses)
+	g.Router.Directory.Move(s.Service, s.addresses, addresses)
 	s.addresses = addresses
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.services[s.name] = s; d.deleted {
-		delete(g.services, s.name)
+	g.services[s.Name] = s
+	if d.deleted {
+		delete(g.services, s.Name)
 	}
+	g.Router.Services.Store(int64(len(g.services)))
 }
 
 // restore puts the stored services in force.
 func (g *Gateway) restore() error {
-	records, err := g.store.read()
-	if err != nil {
-		return err
-	}
 	g.writes.Lock()
 	defer g.writes.Unlock()
-	for name, r := range records {
+	for name, stored := range g.store.Records() {
+		var r record
+		err := json.Unmarshal(stored, &r)
 		d := &draft{record: r.clone(), service: newService(g, name)}
-		if d.guard, err = r.check(); err != nil {
+		if err == nil {
+			d.guard, err = r.check()
+		}
+		if err != nil {
 			return fmt.Errorf("service %s: %w", name, err)
 		}
 		g.install(d)

@@ -1,4 +1,4 @@
-package gateway
+package gateway_test
 
 import (
 	"bytes"
@@ -13,7 +13,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"sluice/internal/gateway"
 	"sluice/internal/gateway/api"
+	"sluice/internal/gateway/store"
 	"sluice/internal/release"
 	"sluice/test/damage"
 )
@@ -50,7 +52,7 @@ func TestNoDamageToOneCopyChangesTheState(t *testing.T) {
 	r.release(api.Guard{}, 50, 50)
 	r.trip()
 	r.ok(r.gateway.Unlock())
-	want, random := r.gateway.store.records, rand.New(rand.NewPCG(1, 2))
+	want, random := r.gateway.Stored(), rand.New(rand.NewPCG(1, 2))
 	for i := range 300 {
 		dir := t.TempDir()
 		r.ok(os.CopyFS(dir, os.DirFS(r.cfg.DataDir)))
@@ -60,12 +62,12 @@ func TestNoDamageToOneCopyChangesTheState(t *testing.T) {
 		content, how := damage.Random(random, content)
 		r.ok(os.WriteFile(file, content, 0o600))
 
-		st, err := openStore(dir)
+		st, err := store.Open(dir, gateway.Vet)
 		require.NoError(t, err, how)
-		require.True(t, assert.ObjectsAreEqual(want, st.records), "%s: %s", file, how)
-		require.False(t, st.lost, how)
-		require.NoError(t, st.write(map[string]*record{"s1": nil}), how)
-		r.ok(st.close())
+		require.True(t, assert.ObjectsAreEqual(want, st.Records()), "%s: %s", file, how)
+		require.False(t, st.Lost, how)
+		require.NoError(t, st.Write(map[string][]byte{"s1": nil}), how)
+		r.ok(st.Unlock())
 	}
 }
 
@@ -109,11 +111,11 @@ func TestFilesThatAreEmptiedUnderARunningGatewayAreWrittenAgain(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, api.Service{})
 	r.release(api.Guard{}, 50, 50)
-	r.gateway.writes.Lock()
+	r.gateway.Writes().Lock()
 	for _, file := range []string{mainFile, spareFile} {
 		r.ok(os.Truncate(filepath.Join(r.cfg.DataDir, file), 0))
 	}
-	r.gateway.writes.Unlock()
+	r.gateway.Writes().Unlock()
 	r.trip()
 	r.restart()
 	assert.Equal(t, map[string]int{"old": 20}, r.tally(20))
@@ -145,11 +147,12 @@ func TestNoDamageToAFileWithoutChecksumsIsFatal(t *testing.T) {
 		require.NoError(t, err)
 		content, how := damage.Random(random, content)
 		require.NoError(t, os.WriteFile(file, content, 0o600))
-		st, err := openStore(filepath.Dir(file))
+		st, err := store.Open(filepath.Dir(file), gateway.Vet)
 		require.NoError(t, err, how)
-		_, err = st.read()
-		require.NoError(t, err, how)
-		assert.True(t, len(st.records) == 1 || st.lost || strings.HasPrefix(how, "bytes"), how)
-		require.NoError(t, st.close())
+		for name, stored := range st.Records() {
+			require.NoError(t, gateway.Vet(name, stored), how)
+		}
+		assert.True(t, len(st.Records()) == 1 || st.Lost || strings.HasPrefix(how, "bytes"), how)
+		require.NoError(t, st.Unlock())
 	}
 }

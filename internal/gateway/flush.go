@@ -46,7 +46,7 @@ func (g *Gateway) flushLoop() {
 
 // flush stores the dirty services, and if asked those with new routes or a guard at work. The caller holds g.writes.
 func (g *Gateway) flush(evidence bool) error {
-	if !g.store.isOpen() {
+	if !g.store.Locked() {
 		return nil
 	}
 	g.mu.Lock()
@@ -55,8 +55,11 @@ func (g *Gateway) flush(evidence bool) error {
 	g.mu.Unlock()
 	if evidence {
 		for _, s := range g.all() {
-			if state := s.view.Load().state; s.routes.Grown() || state == api.Watching || state == api.Suspended {
-				names[s.name] = true
+			// A canary that has neither traffic nor replays, as while it waits to be started, brings no evidence.
+			v := s.View()
+			judging := (v.State == api.Watching || v.State == api.Suspended) && (v.Conditions.Share > 0 || v.Spec.Replay.On())
+			if s.Routes.Grown() || judging {
+				names[s.Name] = true
 			}
 		}
 	}

@@ -1,5 +1,5 @@
-// Package gateway is the data plane: it keeps the services with their instances, weights and
-// guards, serves the admin API that changes them, and sends each request to an instance.
+// Package gateway keeps the services with their instances, weights and guards. It checks the instances' health,
+// stores each change, and publishes the result for package traffic to serve from. Package admin makes its methods an API.
 package gateway
 
 import (
@@ -17,30 +17,27 @@ import (
 
 	"sluice/internal/auth"
 	"sluice/internal/config"
+	"sluice/internal/gateway/admission"
 	"sluice/internal/gateway/api"
-	"sluice/internal/gateway/assets"
 	"sluice/internal/gateway/locate"
-	"sluice/internal/proxy"
-	"sluice/internal/routing"
+	"sluice/internal/gateway/proxy"
+	"sluice/internal/gateway/store"
+	"sluice/internal/gateway/traffic"
+	"sluice/internal/timespan"
 )
 
 // firstCheckWait bounds how long Open waits to learn which instances are healthy.
 const firstCheckWait = 250 * time.Millisecond
 
-// Gateway is one gateway's state. Its handlers are Traffic and Admin.
+// Gateway is one gateway's state.
 type Gateway struct {
+	// Router serves the traffic, and Tokens holds those that may use the admin API.
+	Router traffic.Router
+	Tokens auth.Store
+
 	settings  atomic.Pointer[settings]
-	tokens    auth.Store
-	directory routing.Directory[*service]
-	accessLog accessLog
-	assets    assets.Store
-	unrouted  atomic.Int64
 	instances atomic.Int64
-	// replaying counts the services that have replay on.
-	replaying atomic.Int64
-	// overloaded counts the requests that were shed.
-	overloaded atomic.Int64
-	untrusted  untrustedPeers
+	budget    proxy.Budget
 	// overlapping is set while the process that this one replaced still finishes its requests.
 	overlapping atomic.Bool
 	// boot differs after the host has rebooted.
@@ -50,13 +47,9 @@ type Gateway struct {
 	run    string
 	doubts atomic.Int64
 
-	capacity  atomic.Pointer[Capacity]
-	admission admission
-	budget    proxy.Budget
-
 	// writes is held from reading the state for a change until the change is in force.
 	writes sync.Mutex
-	store  *store
+	store  *store.Store
 
 	mu       sync.RWMutex
 	services map[string]*service
@@ -71,7 +64,7 @@ type Gateway struct {
 
 // Open locks the data directory and takes up the state stored there.
 func Open(cfg *config.Config) (*Gateway, error) {
-	st, err := openStore(cfg.DataDir)
+	st, err := store.Open(cfg.DataDir, vet)
 	if err != nil {
 		return nil, err
 	}
@@ -81,13 +74,13 @@ func Open(cfg *config.Config) (*Gateway, error) {
 		services: map[string]*service{}, dirty: map[string]bool{}, flushSoon: make(chan struct{}, 1),
 	}
 	g.host.Proc, g.run = "/proc", rand.Text()
-	g.admission.turns, g.admission.hogTurns = make(chan struct{}), make(chan struct{})
+	g.Router.Admission = admission.NewQueue(admission.Capacity{})
 	g.measureCapacity()
 	g.background, g.stop = context.WithCancel(context.Background())
 	if err := g.start(cfg); err != nil {
 		g.stop()
 		g.workers.Wait()
-		return nil, errors.Join(err, st.close())
+		return nil, errors.Join(err, st.Unlock())
 	}
 	return g, nil
 }
@@ -97,22 +90,25 @@ func (g *Gateway) start(cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
-	g.settings.Store(initial)
+	g.use(initial)
 	if err := g.restore(); err != nil {
-		return fmt.Errorf("%s: %w", g.store.path, err)
+		return fmt.Errorf("%s: %w", g.store.Path, err)
 	}
 	if err := g.Reload(cfg); err != nil {
 		return err
 	}
 	g.workers.Go(g.flushLoop)
-	g.workers.Go(g.sampleLoop)
+	g.workers.Go(g.choreLoop)
 
 	ctx, cancel := context.WithTimeout(g.background, firstCheckWait)
 	defer cancel()
 	for _, s := range g.all() {
-		for _, t := range s.view.Load().targets {
+		s.mu.Lock()
+		instances := maps.Clone(s.instances)
+		s.mu.Unlock()
+		for _, in := range instances {
 			select {
-			case <-t.instance.checked:
+			case <-in.checked:
 			case <-ctx.Done():
 			}
 		}
@@ -120,11 +116,30 @@ func (g *Gateway) start(cfg *config.Config) error {
 	return nil
 }
 
+// choreLoop does what is due once a second.
+func (g *Gateway) choreLoop() {
+	for second := 1; timespan.Sleep(g.background, time.Second) == nil; second++ {
+		g.Router.AccessLog.Flush()
+		g.measureCapacity()
+		now, all := time.Now(), g.Live()
+		g.Router.TidySamples(now, all, second%60 == 0)
+		for _, s := range all {
+			s.Traffic.Sample(now)
+		}
+	}
+}
+
+func (g *Gateway) measureCapacity() {
+	c := admission.Measure(g.instances.Load())
+	g.Router.Admission.Resize(c)
+	g.budget.Limit.Store(c.Requests)
+}
+
 // Close stores the guards' evidence, stops the health checks and unlocks the data directory.
 func (g *Gateway) Close() error {
 	g.stop()
 	g.workers.Wait()
-	g.accessLog.use(nil)
+	g.Router.AccessLog.Use(nil)
 	return g.Unlock()
 }
 
@@ -132,17 +147,17 @@ func (g *Gateway) Close() error {
 func (g *Gateway) Unlock() error {
 	g.writes.Lock()
 	defer g.writes.Unlock()
-	if !g.store.isOpen() {
+	if !g.store.Locked() {
 		return nil
 	}
-	return errors.Join(g.flush(true), g.store.close())
+	return errors.Join(g.flush(true), g.store.Unlock())
 }
 
 // Relock takes the data directory back after Unlock, if no other gateway came to use it.
 func (g *Gateway) Relock() error {
 	g.writes.Lock()
 	defer g.writes.Unlock()
-	return g.store.open()
+	return g.store.Lock()
 }
 
 // Overlap makes drains wait until ended returns, since the process that this one replaces may
@@ -158,7 +173,7 @@ func (g *Gateway) Overlap(ended func()) {
 // Names reports whether a service lists the host, by its own name, on a public listener that has TLS.
 func (g *Gateway) Names(host string) bool {
 	for name, listener := range g.settings.Load().listeners {
-		if listener.TLS && !listener.Internal && g.directory.Names(name, host) {
+		if listener.TLS && !listener.Internal && g.Router.Directory.Names(name, host) {
 			return true
 		}
 	}
@@ -171,7 +186,7 @@ func (g *Gateway) find(name string) (*service, error) {
 	if s := g.services[name]; s != nil {
 		return s, nil
 	}
-	return nil, notFound("there is no service %.60q: create it with PUT %s/services/NAME", name, api.Prefix)
+	return nil, api.NotFound("there is no service %.60q: create it with PUT %s/services/NAME", name, api.Prefix)
 }
 
 // all lists the services by name.
@@ -179,6 +194,6 @@ func (g *Gateway) all() []*service {
 	g.mu.RLock()
 	all := slices.Collect(maps.Values(g.services))
 	g.mu.RUnlock()
-	slices.SortFunc(all, func(a, b *service) int { return strings.Compare(a.name, b.name) })
+	slices.SortFunc(all, func(a, b *service) int { return strings.Compare(a.Name, b.Name) })
 	return all
 }

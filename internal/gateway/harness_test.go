@@ -1,4 +1,4 @@
-package gateway
+package gateway_test
 
 import (
 	"cmp"
@@ -17,14 +17,23 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"sluice/internal/config"
+	"sluice/internal/gateway"
+	"sluice/internal/gateway/admin"
 	"sluice/internal/gateway/api"
-	"sluice/internal/proxy/socket"
+	"sluice/internal/gateway/proxy/socket"
 	"sluice/internal/timespan"
 )
 
 const (
 	patience = 45 * time.Second
 	often    = timespan.Duration(20 * time.Millisecond)
+)
+
+// These names are public, so the tests spell them out.
+const (
+	variantHeader, outcomeHeader = "X-Sluice-Variant", "X-Sluice-Outcome"
+	previewHeader, replayHeader  = "X-Sluice-Preview", "X-Sluice-Replay"
+	mainFile, spareFile          = "gateway.db", "gateway.db.spare"
 )
 
 func TestMain(m *testing.M) {
@@ -38,7 +47,7 @@ type rig struct {
 	*testing.T
 	ctx     context.Context
 	cfg     *config.Config
-	gateway *Gateway
+	gateway *gateway.Gateway
 	admin   *api.Client
 	url     string
 	client  *http.Client
@@ -68,15 +77,15 @@ func (r *rig) ok(err error) {
 
 func (r *rig) start() {
 	r.Helper()
-	g, err := Open(r.cfg)
+	g, err := gateway.Open(r.cfg)
 	r.ok(err)
-	admin, traffic := httptest.NewServer(g.Admin()), serve(g.Traffic(config.PublicListener))
+	adminServer, traffic := httptest.NewServer(admin.Handler(g)), serve(g.Router.Handler(config.PublicListener))
 	r.gateway, r.url = g, traffic.URL
-	r.admin = &api.Client{URL: admin.URL, Token: r.cfg.GatewayToken().Read, HTTP: admin.Client()}
+	r.admin = &api.Client{URL: adminServer.URL, Token: r.cfg.GatewayToken().Read, HTTP: adminServer.Client()}
 	r.stop = func() {
 		traffic.CloseClientConnections()
 		traffic.Close()
-		admin.Close()
+		adminServer.Close()
 		r.ok(g.Close())
 	}
 }

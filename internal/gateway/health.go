@@ -13,7 +13,7 @@ import (
 
 	"sluice/internal/gateway/api"
 	"sluice/internal/gateway/locate"
-	"sluice/internal/proxy"
+	"sluice/internal/gateway/proxy"
 )
 
 const (
@@ -172,10 +172,10 @@ func (s *service) observe(in *instance, failure error, busy bool, ping time.Dura
 	changed := in.health != was || in.unconfirmed || unseen != in.unseen || stalled != in.stalled
 	in.stalled, in.unseen = stalled, unseen
 	if changed && !stored.Draining {
-		slog.Info("instance is "+string(in.health), "service", s.name, "instance", in.id, "version", stored.Version, "detail", detail)
+		slog.Info("instance is "+string(in.health), "service", s.Name, "instance", in.id, "version", stored.Version, "detail", detail)
 	}
 	if changed {
-		s.gateway.storeSoon(s.name)
+		s.gateway.storeSoon(s.Name)
 	}
 	if changed || detail != in.detail || s.record.Spec.PingTolerance > 0 {
 		in.detail = detail
@@ -192,4 +192,17 @@ func smooth(average, sample time.Duration) time.Duration {
 		return sample
 	}
 	return average + (sample-average)/4
+}
+
+// noteRestarts publishes when the latest of the containers that are expected back stopped serving. The caller holds s.mu.
+func (s *service) noteRestarts() {
+	var latest *time.Time
+	for id, in := range s.instances {
+		// Only containers have an incarnation.
+		stored := s.record.Instances[id]
+		if in.away && stored.Incarnation != "" && !stored.Draining && !s.onTrial(id) && (latest == nil || in.downSince.After(*latest)) {
+			latest = new(in.downSince)
+		}
+	}
+	s.LastDown.Store(latest)
 }

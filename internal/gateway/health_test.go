@@ -1,4 +1,4 @@
-package gateway
+package gateway_test
 
 import (
 	"net"
@@ -75,7 +75,7 @@ func TestABorrowedAddressGetsNoTrafficAfterItMayHaveChangedHands(t *testing.T) {
 func TestABorrowedAddressMustBeRegisteredAgainAfterAReboot(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, eager)
-	r.gateway.boot = "an earlier boot"
+	r.gateway.SetBoot("an earlier boot")
 	in := api.Instance{Version: "v1", URL: newApp(t, "a", nil).listenAt(t, "127.0.0.1:0").URL, Borrowed: true}
 	r.register("a", in)
 	r.restart()

@@ -3,12 +3,12 @@ package gateway
 import (
 	"context"
 	"net/url"
-	"sync/atomic"
 	"time"
 
 	"sluice/internal/gateway/api"
 	"sluice/internal/gateway/locate"
-	"sluice/internal/proxy"
+	"sluice/internal/gateway/proxy"
+	"sluice/internal/gateway/series"
 )
 
 const (
@@ -18,12 +18,10 @@ const (
 
 // instance is one registration for as long as it lasts.
 type instance struct {
-	id       string
-	url      *url.URL
-	inFlight atomic.Int64
-	series   instanceSeries
-	replays  atomic.Int64
-	budget   *proxy.Budget
+	series.Instance
+	id     string
+	url    *url.URL
+	budget *proxy.Budget
 
 	// checked closes after the first health check, and recheck asks for one now.
 	checked chan struct{}

@@ -9,10 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/net/http/httpguts"
-
 	"sluice/internal/gateway/api"
-	"sluice/internal/proxy"
+	"sluice/internal/gateway/proxy"
 )
 
 // checkHabits is what health checks have learnt about a service's app.
@@ -59,17 +57,10 @@ func refusesHost(status int) bool {
 	return slices.Contains([]int{http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusMisdirectedRequest}, status)
 }
 
-// noteHost offers a client's Host to checks that have found none which the app accepts.
-func (s *service) noteHost(host string) {
-	if s.wantsHost.Load() && len(host) <= api.MaxTextLength && httpguts.ValidHostHeader(host) {
-		s.askedHost.Store(new(host))
-	}
-}
-
 // probe checks an instance, and returns the status that it answered with, if any.
 func (s *service) probe(ctx context.Context, in *instance, upstream *proxy.Upstream, spec api.Service) (int, error) {
 	s.mu.Lock()
-	hosts := checkHosts(spec, s.habits.Host, *cmp.Or(s.askedHost.Load(), new("")))
+	hosts := checkHosts(spec, s.habits.Host, *cmp.Or(s.AskedHost.Load(), new("")))
 	s.mu.Unlock()
 	var refusal int
 	for i, host := range hosts {
@@ -83,10 +74,10 @@ func (s *service) probe(ctx context.Context, in *instance, upstream *proxy.Upstr
 		case answer.Status >= http.StatusBadRequest:
 			return answer.Status, fmt.Errorf("GET %s answered %d", spec.HealthPath, answer.Status)
 		}
-		s.wantsHost.Store(false)
+		s.WantsHost.Store(false)
 		return answer.Status, s.passed(in, i > 0, host, redirectOf(answer, cmp.Or(host, in.url.Host)))
 	}
-	s.wantsHost.Store(true)
+	s.WantsHost.Store(true)
 	return refusal, fmt.Errorf("GET %s answered %d with Host %s. Correct health_path or, if the app accepts only certain names, "+
 		"set health_host to one", spec.HealthPath, refusal, cmp.Or(hosts[0], in.url.Host))
 }
@@ -123,7 +114,7 @@ func (s *service) passed(in *instance, newHost bool, host, redirect string) erro
 		s.habits.Redirect = redirect
 	}
 	if s.habits != was {
-		s.gateway.storeSoon(s.name)
+		s.gateway.storeSoon(s.Name)
 	}
 	if redirect == "" || redirect == s.habits.Redirect {
 		return nil
@@ -147,7 +138,7 @@ func (s *service) passed(in *instance, newHost bool, host, redirect string) erro
 func (s *service) onTrial(id string) bool {
 	stored := s.record.Instances[id]
 	if s.guard != nil && s.guard.Spec().Canary == stored.Version {
-		return s.view.Load().state != api.Committed
+		return s.View().State != api.Committed
 	}
 	return stored.Weight != nil && *stored.Weight == 0
 }

@@ -1,12 +1,17 @@
 package gateway
 
 import (
+	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
+	"time"
 
 	"sluice/internal/gateway/api"
 	"sluice/internal/gateway/guard"
 	"sluice/internal/gateway/route"
-	"sluice/internal/routing"
+	"sluice/internal/gateway/routing"
+	"sluice/internal/release"
 )
 
 // record is what is stored about a service.
@@ -52,4 +57,27 @@ func (r *record) clone() record {
 	maps.Copy(c.Instances, r.Instances)
 	maps.Copy(c.Overrides, r.Overrides)
 	return c
+}
+
+// check returns the record's guard, if it has one, or what keeps the record from being put in force.
+func (r *record) check() (*guard.Guard, error) {
+	for id, in := range r.Instances {
+		if _, err := in.Target(); err != nil {
+			return nil, fmt.Errorf("instance %s: %w", id, err)
+		}
+	}
+	if r.Guard == nil {
+		return nil, nil
+	}
+	return guard.Restore(time.Now(), *r.Guard)
+}
+
+// vet accepts a record of format 1, which has no checksum, as far as it makes sense.
+func vet(name string, stored []byte) error {
+	var r record
+	if err := json.Unmarshal(stored, &r); err != nil {
+		return err
+	}
+	_, err := r.check()
+	return errors.Join(err, release.CheckName("service", name), r.Spec.Validate())
 }

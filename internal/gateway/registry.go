@@ -21,12 +21,13 @@ const (
 const drainPoll = 5 * time.Millisecond
 
 func ownedByFile(what string) error {
-	return conflict(api.CodeStatic, "%s is defined under gateway.services in the configuration file: change it there and send SIGHUP", what)
+	return api.Conflict(api.CodeStatic, "%s is defined under gateway.services in the configuration file: change it there and send SIGHUP", what)
 }
 
-func (g *Gateway) putService(name string, spec api.Service) error {
+// PutService creates a service, or replaces its settings.
+func (g *Gateway) PutService(name string, spec api.Service) error {
 	if err := errors.Join(release.CheckName("service", name), g.settings.Load().CheckService(spec)); err != nil {
-		return invalid(err)
+		return api.Invalid(err)
 	}
 	return g.update(func(c *change) error {
 		d := c.draft(name)
@@ -38,7 +39,8 @@ func (g *Gateway) putService(name string, spec api.Service) error {
 	})
 }
 
-func (g *Gateway) deleteService(name string) error {
+// DeleteService removes a service, if there is one.
+func (g *Gateway) DeleteService(name string) error {
 	return unlessAbsent(g.updateService(name, func(d *draft) error {
 		if d.Static {
 			return ownedByFile("service " + name)
@@ -46,6 +48,29 @@ func (g *Gateway) deleteService(name string) error {
 		d.deleted = true
 		return nil
 	}))
+}
+
+// Rename moves a service's hosts, instances, weights and guard to another name in one change. If that name
+// exists already, it stands, and the old one is only deleted.
+func (g *Gateway) Rename(from, to string) error {
+	if err := release.CheckName("service", to); err != nil {
+		return api.Invalid(err)
+	}
+	return g.update(func(c *change) error {
+		old, err := c.existing(from)
+		if err != nil || to == from {
+			return err
+		}
+		if old.Static {
+			return ownedByFile("service " + from)
+		}
+		if _, absent := g.find(to); absent != nil {
+			renamed := c.draft(to)
+			renamed.record, renamed.guard = old.clone(), old.guard
+		}
+		old.deleted = true
+		return nil
+	})
 }
 
 // unlessAbsent makes deleting what is not there a success.
@@ -56,9 +81,10 @@ func unlessAbsent(err error) error {
 	return err
 }
 
-func (g *Gateway) putInstance(name, id string, in api.Instance) error {
+// PutInstance registers an instance, or renews its registration.
+func (g *Gateway) PutInstance(name, id string, in api.Instance) error {
 	if err := errors.Join(api.CheckInstanceID(id), in.Validate(g.settings.Load().MaxWeight)); err != nil {
-		return invalid(err)
+		return api.Invalid(err)
 	}
 	visible, err := g.sees(in.Container)
 	if err != nil {
@@ -79,7 +105,7 @@ func (g *Gateway) putInstance(name, id string, in api.Instance) error {
 		if old.Static {
 			return ownedByFile("instance " + id)
 		} else if !known && len(d.Instances) >= maxInstances {
-			return invalid(fmt.Errorf("service %s has %d instances, which is the limit", name, maxInstances))
+			return api.Invalid(fmt.Errorf("service %s has %d instances, which is the limit", name, maxInstances))
 		}
 		// A container that was seen before and is not now has only just stopped.
 		followed := visible || old.Container == in.Container && s.hasSeen(id)
@@ -153,7 +179,7 @@ func (s *service) expire(in *instance) {
 	defer s.gateway.writes.Unlock()
 	s.mu.Lock()
 	ttl := s.record.Instances[in.id].TTL.Std()
-	due := s.instances[in.id] == in && ttl > 0 && time.Since(in.renewed) >= ttl && s.gateway.store.isOpen()
+	due := s.instances[in.id] == in && ttl > 0 && time.Since(in.renewed) >= ttl && s.gateway.store.Locked()
 	if due {
 		in.expired = true
 		s.rebuild()
@@ -164,13 +190,14 @@ func (s *service) expire(in *instance) {
 	s.mu.Unlock()
 	if due {
 		_ = s.gateway.apply(func(c *change) error { // the timer tries again
-			delete(c.draft(s.name).Instances, in.id)
+			delete(c.draft(s.Name).Instances, in.id)
 			return nil
 		})
 	}
 }
 
-func (g *Gateway) deleteInstance(name, id string) error {
+// DeleteInstance removes an instance, if there is one.
+func (g *Gateway) DeleteInstance(name, id string) error {
 	return unlessAbsent(g.updateService(name, func(d *draft) error {
 		if d.Instances[id].Static {
 			return ownedByFile("instance " + id)
@@ -180,11 +207,14 @@ func (g *Gateway) deleteInstance(name, id string) error {
 	}))
 }
 
+// Undrain gives an instance requests again.
+func (g *Gateway) Undrain(name, id string) error { return unlessAbsent(g.setDraining(name, id, false)) }
+
 func (g *Gateway) setDraining(name, id string, draining bool) error {
 	return g.updateService(name, func(d *draft) error {
 		stored, known := d.Instances[id]
 		if !known {
-			return notFound("service %s has no instance %.60q", name, id)
+			return api.NotFound("service %s has no instance %.60q", name, id)
 		}
 		stored.Draining = draining
 		d.Instances[id] = stored
@@ -192,8 +222,8 @@ func (g *Gateway) setDraining(name, id string, draining bool) error {
 	})
 }
 
-// drain stops new requests to an instance, and waits until the open ones have ended or ctx has.
-func (g *Gateway) drain(ctx context.Context, name, id string) (api.Drained, error) {
+// Drain stops new requests to an instance, and waits until the open ones have ended or ctx has.
+func (g *Gateway) Drain(ctx context.Context, name, id string) (api.Drained, error) {
 	if err := g.setDraining(name, id, true); err != nil {
 		return api.Drained{}, err
 	}
@@ -202,16 +232,16 @@ func (g *Gateway) drain(ctx context.Context, name, id string) (api.Drained, erro
 		return api.Drained{}, err
 	}
 	var drained api.Drained
-	for _, t := range s.view.Load().targets {
-		if t.instance.id != id {
+	for _, t := range s.View().Targets {
+		if t.Status.ID != id {
 			continue
 		}
-		for (t.instance.inFlight.Load() > 0 || g.overlapping.Load()) && ctx.Err() == nil {
+		for (t.Instance.InFlight.Load() > 0 || g.overlapping.Load()) && ctx.Err() == nil {
 			time.Sleep(drainPoll)
 		}
 		// Some servers will not finish shutting down while a connection is open, however idle.
-		t.upstream.Disconnect()
-		if drained.InFlight = t.instance.inFlight.Load(); g.overlapping.Load() {
+		t.Upstream.Disconnect()
+		if drained.InFlight = t.Instance.InFlight.Load(); g.overlapping.Load() {
 			drained.InFlight++ // for whatever the old process has open
 		}
 	}

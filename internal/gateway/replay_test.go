@@ -1,4 +1,4 @@
-package gateway
+package gateway_test
 
 import (
 	"fmt"
@@ -111,7 +111,7 @@ func TestOnlySafeReadsAreReplayedAndNoneWithoutTheKey(t *testing.T) {
 		if spec.Replay == nil {
 			_, err := r.admin.Rehearse(r.ctx, "shop", 0)
 			refusedWith(t, api.CodeNoReplay, err)
-			time.Sleep(3 * replayIdle)
+			time.Sleep(3 * replayLook)
 			assert.Empty(t, canary.all())
 			assert.Empty(t, old.all())
 			continue
@@ -198,7 +198,7 @@ func TestReplaysMakeUpAQuietStepAndGiveWayToStrain(t *testing.T) {
 	r.read("/orders/1", "/orders/2")
 	terms := api.ReplayTerms{OnRequest: true, Requests: 10, Within: timespan.Duration(time.Millisecond)}
 	r.beside(api.Guard{Replay: terms}, canary.around(orders))
-	time.Sleep(3 * replayIdle)
+	time.Sleep(3 * replayLook)
 	assert.Empty(t, canary.all(), "the rehearsal waits to be asked for")
 	r.split(999, 1)
 	r.await("the step has its responses", func() bool { return r.guard().Replays != nil && r.guard().Replays.Served >= 10 })
@@ -208,7 +208,7 @@ func TestReplaysMakeUpAQuietStepAndGiveWayToStrain(t *testing.T) {
 	r.arm(api.Guard{Replay: terms})
 	r.await("replays give way", func() bool { return r.post().status > 0 && r.guard().Replays.Strained })
 	before := r.guard().Replays.Served
-	for began := time.Now(); time.Since(began) < strainWindow/2; {
+	for began := time.Now(); time.Since(began) < time.Second/2; {
 		r.post()
 	}
 	assert.Equal(t, before, r.guard().Replays.Served)
@@ -225,7 +225,11 @@ func TestTheSampleGoesWithTheKey(t *testing.T) {
 		r.ok(err)
 		return status.Sampled
 	}
-	r.await("it is sampled", func() bool { return sampled() == 1 && r.gateway.replaying.Load() == 1 })
+	r.await("it is sampled", func() bool { return sampled() == 1 })
+	r.gateway.Router.TidySamples(time.Now(), r.gateway.Live(), false) // as happens once a second
 	assert.Equal(t, http.StatusOK, r.call(http.MethodPut, "/services/shop", `{"hosts":["*"],"replay":false}`).status)
 	r.await("it is dropped", func() bool { return sampled() == 0 })
 }
+
+// replayLook is how often the gateway looks for something to replay.
+const replayLook = 200 * time.Millisecond

@@ -3,35 +3,16 @@ package gateway
 import (
 	"context"
 	"sync"
-	"sync/atomic"
-	"time"
 
-	"sluice/internal/gateway/api"
 	"sluice/internal/gateway/guard"
-	"sluice/internal/gateway/replay"
-	"sluice/internal/gateway/route"
-	"sluice/internal/routing"
+	"sluice/internal/gateway/routing"
+	"sluice/internal/gateway/traffic"
 )
 
 // service is a record in force: the record, and what the gateway has learnt since it was stored.
 type service struct {
-	name    string
+	*traffic.Service
 	gateway *Gateway
-	// view is all that a request reads.
-	view    atomic.Pointer[view]
-	traffic serviceTraffic
-	// sample outlasts releases, and suspects passes on the reads that a canary has failed.
-	sample   replay.Sample
-	sent     replay.Sent
-	suspects chan *replay.Request
-	// lastDown is nil unless a container is expected back.
-	lastDown atomic.Pointer[time.Time]
-	routes   route.Table
-	// searchedAt is when one of the canary's pages was last searched for missing files, in Unix nanoseconds.
-	searchedAt atomic.Int64
-	// askedHost is a recent request's Host. It is kept only while wantsHost says that the app refuses the checks' own.
-	wantsHost atomic.Bool
-	askedHost atomic.Pointer[string]
 
 	// The gateway's write lock covers these two.
 	addresses      []routing.Address
@@ -44,18 +25,14 @@ type service struct {
 	instances map[string]*instance
 	guard     *guard.Guard
 	unwatch   context.CancelFunc
-	arms      map[armKey]*armSeries
 }
 
 func newService(g *Gateway, name string) *service {
-	s := &service{name: name, gateway: g, instances: map[string]*instance{}, arms: map[armKey]*armSeries{}, unwatch: func() {}}
-	s.suspects = make(chan *replay.Request, 8)
-	s.traffic.sample(time.Now())
-	return s
+	return &service{Service: g.Router.NewService(name), gateway: g, instances: map[string]*instance{}, unwatch: func() {}}
 }
 
 func (s *service) weigher(r *record) weigher {
-	return weigher{r, s.gateway.settings.Load().overrides[s.name]}
+	return weigher{r, s.gateway.settings.Load().overrides[s.Name]}
 }
 
 func (s *service) draft() *draft {
@@ -74,11 +51,11 @@ func (s *service) draft() *draft {
 func (s *service) install(d *draft) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.view.Load() == nil {
-		s.routes.Restore(d.Routes)
+	if s.View() == nil {
+		s.Routes.Restore(d.Routes)
 	}
 	s.record, s.storedRevision = d.record, d.revision
-	if s.view.Load() == nil {
+	if s.View() == nil {
 		s.habits = d.Checks
 	}
 	for id, in := range s.instances {
@@ -107,21 +84,4 @@ func (s *service) refresh() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.rebuild()
-}
-
-func (s *service) status() api.ServiceStatus {
-	v, settings := s.view.Load(), s.gateway.settings.Load()
-	status := api.ServiceStatus{
-		Service: v.spec, Name: s.name, Epoch: v.epoch, Instances: []api.InstanceStatus{},
-		Region: settings.Region, Neighbours: settings.Neighbours,
-	}
-	status.Answered = s.answered()
-	status.Rate, status.ErrorRate = s.traffic.recent(time.Now())
-	status.Sampled, _ = s.sample.Size()
-	for _, t := range v.targets {
-		in := t.status
-		in.InFlight, in.Requests = t.instance.inFlight.Load(), t.instance.series.requests.Load()+t.instance.replays.Load()
-		status.Instances = append(status.Instances, in)
-	}
-	return status
 }

@@ -10,8 +10,9 @@ import (
 	"sluice/internal/auth"
 	"sluice/internal/config"
 	"sluice/internal/gateway/api"
-	"sluice/internal/proxy"
-	"sluice/internal/routing"
+	"sluice/internal/gateway/proxy"
+	"sluice/internal/gateway/routing"
+	"sluice/internal/gateway/traffic"
 )
 
 // settings is the configuration in the form that requests use. A reload replaces it whole.
@@ -35,7 +36,7 @@ func (g *Gateway) newSettings(cfg config.Gateway) (*settings, error) {
 	}
 	s := &settings{
 		Gateway: cfg, listeners: cfg.AllListeners(), roots: upstreamTLS.RootCAs, overrides: map[string]routing.Overrides{},
-		front: proxy.Front{Trusted: trusted, Untrusted: g.untrusted.count, Stall: cfg.Limits.StallTimeout.Std()},
+		front: proxy.Front{Trusted: trusted, Untrusted: g.Router.Untrusted.Count, Stall: cfg.Limits.StallTimeout.Std()},
 	}
 	for key, weight := range cfg.WeightOverrides {
 		service, rest, _ := strings.Cut(key, "/")
@@ -46,6 +47,11 @@ func (g *Gateway) newSettings(cfg config.Gateway) (*settings, error) {
 		s.overrides[service][routing.Key{Version: version, Instance: instance}] = weight
 	}
 	return s, nil
+}
+
+func (g *Gateway) use(s *settings) {
+	g.settings.Store(s)
+	g.Router.Front.Store(&s.front)
 }
 
 // addresses lists every way in to a service.
@@ -86,7 +92,7 @@ func (g *Gateway) Reload(cfg *config.Config) error {
 	if _, err := auth.NewStore(tokens); err != nil {
 		return err
 	}
-	sink, err := openSink(cfg.Gateway.AccessLog)
+	sink, err := traffic.OpenSink(cfg.Gateway.AccessLog)
 	if err != nil {
 		return err
 	}
@@ -94,23 +100,23 @@ func (g *Gateway) Reload(cfg *config.Config) error {
 	g.writes.Lock()
 	defer g.writes.Unlock()
 	if err := g.apply(func(c *change) error { return c.defineStatic(next.Services) }); err != nil {
-		sink.close()
+		sink.Close()
 		return err
 	}
-	g.settings.Store(next)
-	g.accessLog.use(sink)
+	g.use(next)
+	g.Router.AccessLog.Use(sink)
 	for _, s := range g.all() {
 		s.refresh()
 	}
-	return g.tokens.Replace(tokens)
+	return g.Tokens.Replace(tokens)
 }
 
 // defineStatic makes the stored services agree with the file's. What the admin API added to one
 // of them, such as weights or further instances, stays.
 func (c *change) defineStatic(static map[string]config.StaticService) error {
 	for _, s := range c.gateway.all() {
-		if _, defined := static[s.name]; !defined && s.view.Load().static {
-			c.draft(s.name).deleted = true
+		if _, defined := static[s.Name]; !defined && s.View().Static {
+			c.draft(s.Name).deleted = true
 		}
 	}
 	for name, defined := range static {

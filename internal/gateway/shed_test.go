@@ -1,4 +1,4 @@
-package gateway
+package gateway_test
 
 import (
 	"net/http"
@@ -9,17 +9,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"sluice/internal/config"
 	"sluice/internal/gateway/api"
 )
-
-func TestCapacityLeavesAReserve(t *testing.T) {
-	t.Parallel()
-	assert.Equal(t, Capacity{Requests: 433, Clients: 491, Admins: 48}, capacityFor(1024, 1<<40, 2))
-	assert.Equal(t, capacityFor(4096, 1<<40, 2), capacityFor(1<<20, 256<<20, 2), "memory binds too")
-	assert.Equal(t, Capacity{Requests: 120, Clients: 136, Admins: 48}, capacityFor(1024, 1<<40, 1000))
-}
 
 func TestAServiceThatHangsLeavesRoomForTheOthers(t *testing.T) {
 	t.Parallel()
@@ -30,11 +24,13 @@ func TestAServiceThatHangsLeavesRoomForTheOthers(t *testing.T) {
 	r.ok(r.admin.PutInstance(r.ctx, "cart", "a", api.Instance{Version: "v1", URL: newApp(t, "cart", nil).listenAt(t, "127.0.0.1:0").URL}))
 	r.await("cart serves", func() bool { return r.get("Host", "cart").body == "cart" })
 	// The test takes all but 16 of the places that one service may have.
-	room := r.gateway.Capacity().Requests
+	room := r.gateway.Router.Admission.Capacity().Requests
 	taken := room - room/16 - 16
-	r.gateway.admission.open.Add(taken)
-	r.gateway.all()[1].view.Load().targets[0].instance.inFlight.Add(taken)
-	front := httptest.NewServer(r.gateway.Admit(config.PublicListener, r.gateway.Traffic(config.PublicListener)))
+	for range taken {
+		require.True(t, r.gateway.Router.Admission.Enter(r.ctx, func() bool { return false }))
+	}
+	r.gateway.Live()[1].View().Targets[0].Instance.InFlight.Add(taken)
+	front := httptest.NewServer(r.gateway.Router.Handler(config.PublicListener))
 	defer front.Close()
 
 	var wg sync.WaitGroup
@@ -59,9 +55,9 @@ func TestALackOfDescriptorsIsChargedToNoInstance(t *testing.T) {
 	r.ok(syscall.Getrlimit(syscall.RLIMIT_NOFILE, &usual))
 	r.ok(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: usual.Max}))
 	reply := httptest.NewRecorder()
-	r.gateway.Traffic(config.PublicListener).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
+	r.gateway.Router.Handler(config.PublicListener).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
 	time.Sleep(10 * often.Std())
-	health := r.gateway.all()[0].status().Instances[0].Health
+	health := r.gateway.Status(r.gateway.Live()[0]).Instances[0].Health
 	r.ok(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &usual))
 
 	assert.Equal(t, http.StatusServiceUnavailable, reply.Code)

@@ -1,9 +1,12 @@
-package gateway
+package gateway_test
 
 import (
+	"bytes"
+	"encoding/json"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -13,9 +16,11 @@ import (
 	"go.etcd.io/bbolt"
 
 	"sluice/internal/config"
+	"sluice/internal/gateway"
 	"sluice/internal/gateway/api"
 	"sluice/internal/gateway/guard"
-	"sluice/internal/routing"
+	"sluice/internal/gateway/routing"
+	"sluice/internal/gateway/store"
 	"sluice/internal/timespan"
 )
 
@@ -79,11 +84,20 @@ func TestAWriteDoesNotGrowWithTheNumberOfServices(t *testing.T) {
 			c.Gateway.Services["s"+strconv.Itoa(i)] = config.StaticService{Routing: api.Service{Hosts: []string{"s" + strconv.Itoa(i)}}}
 		}
 	})
-	pages := func(change func()) int64 {
-		before := r.gateway.store.main.db.Stats()
+	pages := func(change func()) (changed int) {
+		read := func() [][]byte {
+			content, err := os.ReadFile(filepath.Join(r.cfg.DataDir, mainFile))
+			r.ok(err)
+			return slices.Collect(slices.Chunk(content, os.Getpagesize()))
+		}
+		before := read()
 		change()
-		after := r.gateway.store.main.db.Stats()
-		return after.TxStats.GetWrite() - before.TxStats.GetWrite()
+		for i, page := range read()[:len(before)] {
+			if !bytes.Equal(page, before[i]) {
+				changed++
+			}
+		}
+		return changed
 	}
 	assert.InDelta(t, 5, pages(func() { r.split(90, 10) }), 4)
 	assert.Zero(t, pages(func() { r.split(90, 10) }))
@@ -91,7 +105,7 @@ func TestAWriteDoesNotGrowWithTheNumberOfServices(t *testing.T) {
 
 func TestASecondGatewayCannotUseTheDirectory(t *testing.T) {
 	t.Parallel()
-	_, err := Open(newRig(t, api.Service{}).cfg)
+	_, err := gateway.Open(newRig(t, api.Service{}).cfg)
 	require.ErrorContains(t, err, "another sluice-gateway is using")
 }
 
@@ -107,12 +121,11 @@ func copySample(t *testing.T) *config.Config {
 func TestTheSampleOfFormat1Opens(t *testing.T) {
 	t.Parallel()
 	// Reading the store directly keeps health checks away from the sample's addresses.
-	st, err := openStore(copySample(t).DataDir)
+	st, err := store.Open(copySample(t).DataDir, gateway.Vet)
 	require.NoError(t, err)
-	defer st.close()
-	records, err := st.read()
-	require.NoError(t, err)
-	shop := records["shop"]
+	defer func() { assert.NoError(t, st.Unlock()) }()
+	var shop gateway.Record
+	require.NoError(t, json.Unmarshal(st.Records()["shop"], &shop))
 	assert.Equal(t, api.Service{Hosts: []string{"shop.example.com"}, HealthPath: "/healthz", Affinity: api.Affinity{Cookie: new(true)}}, shop.Spec)
 	assert.Equal(t, routing.Overrides{{Version: "v1"}: 90, {Version: "v2"}: 10, {Version: "v1", Instance: "spare"}: 0}, shop.Overrides)
 	assert.Equal(t, [2]int64{7, 3}, [2]int64{shop.Epoch, shop.Sequence})
@@ -132,10 +145,10 @@ func TestANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 	path := filepath.Join(cfg.DataDir, mainFile)
 	db, err := bbolt.Open(path, 0o600, nil)
 	require.NoError(t, err)
-	require.NoError(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(metaBucket).Put(formatKey, []byte("3")) }))
+	require.NoError(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("3")) }))
 	require.NoError(t, db.Close())
 	before, _ := os.ReadFile(path)
-	_, err = Open(cfg)
+	_, err = gateway.Open(cfg)
 	require.ErrorContains(t, err, "has format 3 and this gateway reads format 2")
 	after, _ := os.ReadFile(path)
 	assert.Equal(t, digest(before), digest(after))

@@ -1,4 +1,4 @@
-package gateway
+package gateway_test
 
 import (
 	"context"
@@ -20,8 +20,7 @@ import (
 
 	"sluice/internal/config"
 	"sluice/internal/gateway/api"
-	"sluice/internal/gateway/guard"
-	"sluice/internal/routing"
+	"sluice/internal/gateway/series"
 	"sluice/internal/timespan"
 )
 
@@ -228,7 +227,7 @@ func TestAServiceIsReachableOnlyOnItsListeners(t *testing.T) {
 	})
 	r.ok(r.admin.PutService(r.ctx, "blog", api.Service{Hosts: []string{"blog"}}))
 	r.add("a", "v1", nil)
-	inside := serve(r.gateway.Traffic("inside"))
+	inside := serve(r.gateway.Router.Handler("inside"))
 	defer inside.Close()
 	assert.Equal(t, http.StatusNotFound, r.get("Host", "shop").status)
 	assert.Equal(t, "a", r.send(http.MethodGet, inside.URL, "", "Host", "shop").body)
@@ -287,17 +286,11 @@ func TestAThousandStickyClientsStayNearTheirShareAndNeverMoveBack(t *testing.T) 
 	r := newRig(t, api.Service{Affinity: api.Affinity{Header: "x-user-id"}})
 	r.release(api.Guard{}, 90, 10)
 	assert.Len(t, r.tally(100, "X-User-Id", "someone"), 1)
-	shop, err := r.gateway.find("shop")
-	r.ok(err)
 	onCanary := func() (clients []int) {
-		v := shop.view.Load()
 		for client := range 1000 {
-			w := wishes{client: strconv.Itoa(client)}
-			first := v.choose(w).target
-			for range 99 {
-				require.Same(t, first, v.choose(w).target)
-			}
-			if first.variant == canaryVariant {
+			answers := r.tally(4, "X-User-Id", strconv.Itoa(client))
+			require.Len(t, answers, 1)
+			if answers["new"] > 0 {
 				clients = append(clients, client)
 			}
 		}
@@ -356,7 +349,7 @@ func TestSeriesExistBeforeTrafficAndOutcomeLabelsAreBounded(t *testing.T) {
 		r.get("Outcome", "kind"+strconv.Itoa(i))
 	}
 	r.settle()
-	assert.Len(t, r.series("sluice_outcomes_total"), maxOutcomes)
+	assert.Len(t, r.series("sluice_outcomes_total"), series.MaxOutcomes)
 	assert.Equal(t, []string{"100"}, r.series("stella_router_request_duration_seconds_count", labels))
 	status, err := r.admin.Service(r.ctx, "shop")
 	r.ok(err)
@@ -373,25 +366,4 @@ func TestAScrapeCanBeLimitedToOneService(t *testing.T) {
 		r.ok(err)
 		assert.Equal(t, want, [2]bool{strings.Contains(text, `service="shop"`), strings.Contains(text, `service="blog"`)}, service)
 	}
-}
-
-// It is not parallel, so that it has the allocator to itself.
-func TestChoosingAndRecordingASuccessAllocateNothing(t *testing.T) {
-	r := newRig(t, api.Service{Hosts: []string{"*.example.com"}, Paths: []string{"/api"}, Affinity: api.Affinity{Cookie: new(true), Header: "X-User"}})
-	r.release(api.Guard{PreviewSecret: "sesame"}, 90, 10)
-	shop, err := r.gateway.find("shop")
-	r.ok(err)
-	cookie := shop.view.Load().affinity.Cookie(routing.NewClient())
-	resp := &http.Response{StatusCode: http.StatusOK, Header: http.Header{outcomeHeader: {"ok"}}}
-	for _, headers := range [][]string{{"X-User", "someone"}, {"Cookie", "a=b; sluice_shop=" + cookie}, {"Accept", "application/vnd.stellaops.v1+json"}} {
-		c := &call{r: newRequest(t, http.MethodGet, "http://shop.example.com/api/x", nil, headers...), began: time.Now()}
-		assert.Zero(t, testing.AllocsPerRun(1000, func() {
-			c.service, _ = r.gateway.directory.Find(config.PublicListener, c.r.Host, c.r.URL.Path)
-			c.wishes = c.service.view.Load().wishes(c.r)
-			c.begin(c.acquire(func(v *view) choice { return v.choose(c.wishes) }))
-			c.FirstByte(false)
-			c.end(resp, nil)
-		}), headers[0])
-	}
-	assert.NotEqual(t, guard.Ticket{}, shop.view.Load().guard.Begin(time.Now(), guard.Request{}), "the guard was at work")
 }

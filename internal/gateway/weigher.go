@@ -4,7 +4,7 @@ import (
 	"maps"
 
 	"sluice/internal/gateway/api"
-	"sluice/internal/routing"
+	"sluice/internal/gateway/routing"
 )
 
 // weigher works out the weights of one service's instances.

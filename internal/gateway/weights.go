@@ -6,15 +6,15 @@ import (
 	"time"
 
 	"sluice/internal/gateway/api"
+	"sluice/internal/gateway/routing"
 	"sluice/internal/release"
-	"sluice/internal/routing"
 )
 
 func keyOf(w api.Weight) routing.Key { return routing.Key{Version: w.Version, Instance: w.InstanceID} }
 
 func (g *Gateway) checkWeights(weights []api.Weight) error {
 	if len(weights) > maxOverrides {
-		return invalid(fmt.Errorf("one call may hold %d weights, not %d", maxOverrides, len(weights)))
+		return api.Invalid(fmt.Errorf("one call may hold %d weights, not %d", maxOverrides, len(weights)))
 	}
 	for _, w := range weights {
 		err := errors.Join(release.CheckName("service", w.Service), release.CheckName("version", w.Version),
@@ -26,13 +26,14 @@ func (g *Gateway) checkWeights(weights []api.Weight) error {
 			err = errors.Join(err, errors.New("epoch and sequence cannot be negative"))
 		}
 		if err != nil {
-			return invalid(err)
+			return api.Invalid(err)
 		}
 	}
 	return nil
 }
 
-func (g *Gateway) setWeights(weights []api.Weight) error {
+// SetWeights overrides some weights, all or none.
+func (g *Gateway) SetWeights(weights []api.Weight) error {
 	if err := g.checkWeights(weights); err != nil {
 		return err
 	}
@@ -56,19 +57,19 @@ func (g *Gateway) setWeights(weights []api.Weight) error {
 
 func (d *draft) setWeights(weights []api.Weight) error {
 	status := d.catchUp()
-	tripped, name := status.State == api.Tripped, d.service.name
+	tripped, name := status.State == api.Tripped, d.service.Name
 	for _, w := range weights {
 		stopsCanary := tripped && w.Version == status.Canary && w.Weight == 0
 		if err := d.order(w, !stopsCanary); err != nil {
 			return err
 		}
 		if tripped && w.Version == status.Canary && w.Weight > 0 {
-			return conflict(api.CodeTripped, "%s %s was stopped in epoch %d and can have no weight until a guard is armed with a higher one", name, w.Version, status.Epoch)
+			return api.Conflict(api.CodeTripped, "%s %s was stopped in epoch %d and can have no weight until a guard is armed with a higher one", name, w.Version, status.Epoch)
 		}
 		d.Overrides[keyOf(w)] = w.Weight
 	}
 	if len(d.Overrides) > maxOverrides {
-		return invalid(fmt.Errorf("service %s would have more than %d overrides: delete those it no longer needs", name, maxOverrides))
+		return api.Invalid(fmt.Errorf("service %s would have more than %d overrides: delete those it no longer needs", name, maxOverrides))
 	}
 
 	// Neither a trip nor a fall-back may be undone by a late call that takes the baseline's traffic away.
@@ -77,9 +78,9 @@ func (d *draft) setWeights(weights []api.Weight) error {
 			continue
 		}
 		if tripped && (w.Epoch != 0 || !d.servesBesides(status.Canary)) {
-			return conflict(api.CodeTripped, "%s %s was stopped, so its baseline %s must keep its weight", name, status.Canary, w.Version)
+			return api.Conflict(api.CodeTripped, "%s %s was stopped, so its baseline %s must keep its weight", name, status.Canary, w.Version)
 		} else if status.FellBack && !tripped && status.State != api.Committed {
-			return conflict(api.CodeSuspended, "%s %s failed most requests at 100%%: arm the guard with a higher sequence to try again", name, status.Canary)
+			return api.Conflict(api.CodeSuspended, "%s %s failed most requests at 100%%: arm the guard with a higher sequence to try again", name, status.Canary)
 		}
 	}
 	return nil
@@ -112,7 +113,7 @@ func (d *draft) order(w api.Weight, sequenced bool) error {
 		return err
 	}
 	if sequenced && w.Sequence < d.Sequence {
-		return conflict(api.CodeStale, "the weights of %s are at sequence %d, past %d", d.service.name, d.Sequence, w.Sequence)
+		return api.Conflict(api.CodeStale, "the weights of %s are at sequence %d, past %d", d.service.Name, d.Sequence, w.Sequence)
 	}
 	d.Sequence = max(d.Sequence, w.Sequence)
 	return nil
@@ -120,7 +121,7 @@ func (d *draft) order(w api.Weight, sequenced bool) error {
 
 func (d *draft) enterEpoch(epoch int64) error {
 	if epoch < d.Epoch {
-		return conflict(api.CodeStale, "service %s is in epoch %d, past %d: a newer release has taken over", d.service.name, d.Epoch, epoch)
+		return api.Conflict(api.CodeStale, "service %s is in epoch %d, past %d: a newer release has taken over", d.service.Name, d.Epoch, epoch)
 	}
 	if epoch > d.Epoch {
 		d.Epoch, d.Sequence = epoch, 0
@@ -128,7 +129,8 @@ func (d *draft) enterEpoch(epoch int64) error {
 	return nil
 }
 
-func (g *Gateway) deleteWeights(weights []api.Weight) error {
+// DeleteWeights removes some overrides.
+func (g *Gateway) DeleteWeights(weights []api.Weight) error {
 	if err := g.checkWeights(weights); err != nil {
 		return err
 	}

@@ -26,5 +26,6 @@ func audit(ctx context.Context, c conn, e AuditEntry) error {
 // AuditLog lists a service's newest entries.
 func (l *Ledger) AuditLog(ctx context.Context, service string, limit int) ([]AuditEntry, error) {
 	columns := func(e *AuditEntry) []any { return []any{&e.Service, timeColumn{&e.At}, &e.Actor, &e.Action, &e.Detail} }
-	return all(ctx, l.reads, columns, `SELECT service, at, actor, action, detail FROM audit WHERE service = $1 ORDER BY at DESC LIMIT $2`, text(service), limit)
+	return all(ctx, l.reads, columns,
+		`SELECT service, at, actor, action, detail FROM audit WHERE service = $1 ORDER BY at DESC LIMIT $2`, text(service), limit)
 }

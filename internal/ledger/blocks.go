@@ -42,14 +42,16 @@ type Unblocking struct {
 // Unblock lifts a block.
 func (l *Ledger) Unblock(ctx context.Context, u Unblocking) error {
 	return l.change(ctx, u.Service, func(c change) error {
-		madeBy, err := one(ctx, c, scalar[string], `DELETE FROM blocks WHERE service = $1 AND name = $2 RETURNING release_id`, u.Service, text(u.Version))
+		madeBy, err := one(ctx, c, scalar[string], `DELETE FROM blocks WHERE service = $1 AND name = $2 RETURNING release_id`,
+			u.Service, text(u.Version))
 		if err != nil {
 			return fmt.Errorf("block of %s %.60q: %w. To list them: sluice blocked %[1]s", u.Service, u.Version, err)
 		}
 		entry := AuditEntry{Service: u.Service, Actor: u.Actor, Action: "unblock", Detail: u.Version}
 		if u.FalseAlarm {
 			entry.Detail += " (false alarm)"
-			if _, err := exec(ctx, c, `UPDATE firings SET false_alarm = 1 WHERE release_id = $1 AND action = 'rollback'`, madeBy); err != nil {
+			_, err := exec(ctx, c, `UPDATE firings SET false_alarm = 1 WHERE release_id = $1 AND action = 'rollback'`, madeBy)
+			if err != nil {
 				return err
 			}
 		}

@@ -14,7 +14,8 @@ func (l *Ledger) CopyTo(ctx context.Context, to *Ledger) (copied int64, err erro
 		return 0, err
 	}
 	defer func() { _ = from.Rollback() }()
-	tables, err := all(ctx, from, scalar[string], `SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'goose%' AND name NOT LIKE 'sqlite%'`)
+	tables, err := all(ctx, from, scalar[string],
+		`SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'goose%' AND name NOT LIKE 'sqlite%'`)
 	if err != nil {
 		return 0, err
 	}
@@ -34,9 +35,11 @@ func (l *Ledger) CopyTo(ctx context.Context, to *Ledger) (copied int64, err erro
 }
 
 func copyTable(ctx context.Context, from, to conn, table string) (copied int64, err error) {
-	if n, err := one(ctx, to, scalar[int64], `SELECT COUNT(*) FROM `+table); err != nil {
+	n, err := one(ctx, to, scalar[int64], `SELECT COUNT(*) FROM `+table)
+	if err != nil {
 		return 0, err
-	} else if n > 0 {
+	}
+	if n > 0 {
 		return 0, fmt.Errorf("the target already holds %d rows; copy into a database that no sluiced has used", n)
 	}
 	rows, err := from.QueryContext(ctx, `SELECT * FROM `+table)

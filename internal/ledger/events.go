@@ -23,8 +23,12 @@ func (l *Ledger) Record(ctx context.Context, r release.Release, e Entry) error {
 	return l.change(ctx, r.Service, func(c change) error {
 		if e.Phase == "" {
 			e.Event.Percent = r.Percent
-		} else if _, err := exec(ctx, c, `UPDATE releases SET phase = $2, step = $3, percent = $4 WHERE id = $1 AND ended_at = 0
-			AND NOT EXISTS (SELECT 1 FROM events WHERE release_id = $1 AND once = $5)`, r.ID, e.Phase, e.Step, e.Event.Percent, text(e.Once)); err != nil {
+			return l.addEvent(ctx, c, r.ID, e.Once, e.Event)
+		}
+		_, err := exec(ctx, c, `UPDATE releases SET phase = $2, step = $3, percent = $4 WHERE id = $1 AND ended_at = 0
+			AND NOT EXISTS (SELECT 1 FROM events WHERE release_id = $1 AND once = $5)`,
+			r.ID, e.Phase, e.Step, e.Event.Percent, text(e.Once))
+		if err != nil {
 			return err
 		}
 		return l.addEvent(ctx, c, r.ID, e.Once, e.Event)

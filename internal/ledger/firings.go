@@ -21,7 +21,8 @@ func (l *Ledger) Firings(ctx context.Context, since time.Time) ([]release.Firing
 	columns := func(f *release.Firing) []any {
 		return []any{&f.Release, &f.Service, &f.Version, timeColumn{&f.At}, asJSON(&f.Gate), &f.FalseAlarm}
 	}
-	return all(ctx, l.reads, columns, `SELECT release_id, service, version, at, report, false_alarm FROM firings WHERE at >= $1 ORDER BY at DESC`, since.UnixMicro())
+	return all(ctx, l.reads, columns,
+		`SELECT release_id, service, version, at, report, false_alarm FROM firings WHERE at >= $1 ORDER BY at DESC`, since.UnixMicro())
 }
 
 // Activity is how much a service's gates have been exercised.

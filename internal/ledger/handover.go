@@ -17,7 +17,7 @@ func (l *Ledger) HandOver(ctx context.Context, r release.Release, runID string) 
 		if _, err := exec(ctx, c, `UPDATE releases SET handover = 0, watch = 0, run_id = $2 WHERE id = $1`, r.ID, runID); err != nil {
 			return err
 		}
-		_, err := exec(ctx, c, `UPDATE services SET holder_run = $3 WHERE name = $1 AND holder = $2`, r.Service, r.ID, runID)
+		_, err := moveLock(ctx, c, r, runID)
 		return err
 	})
 }

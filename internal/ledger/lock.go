@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"sluice/internal/release"
 )
@@ -21,7 +22,8 @@ func (l *Ledger) Acquire(ctx context.Context, r release.Release) (ahead *release
 		if ahead, err = aheadOf(ctx, c, r); ahead != nil || err != nil {
 			return err
 		}
-		_, err := exec(ctx, c, `UPDATE services SET holder = $2, holder_run = $3, epoch = epoch + 1 WHERE name = $1 AND holder = ''`, r.Service, r.ID, r.RunID)
+		_, err := exec(ctx, c, `UPDATE services SET holder = $2, holder_run = $3, epoch = epoch + 1 WHERE name = $1 AND holder = ''`,
+			r.Service, r.ID, r.RunID)
 		return err
 	})
 	return ahead, err
@@ -36,26 +38,24 @@ func aheadOf(ctx context.Context, c conn, r release.Release) (*release.Release, 
 	if err != nil {
 		return nil, err
 	}
-	var first *release.Release
-	open := false
-	for i, other := range queue {
-		open = open || other.ID == r.ID
-		if first == nil || other.ID == holder || first.ID != holder && other.Request.Replaces() && !first.Request.Replaces() {
-			first = &queue[i]
-		}
-	}
-	switch {
-	case !open:
+	if !slices.ContainsFunc(queue, func(open release.Release) bool { return open.ID == r.ID }) {
 		return nil, ErrNotHolder
-	case first.ID == r.ID:
+	}
+	// The holder comes first, then the oldest release that replaces others, then the oldest.
+	first := slices.IndexFunc(queue, func(open release.Release) bool { return open.ID == holder })
+	if first < 0 {
+		first = max(0, slices.IndexFunc(queue, func(open release.Release) bool { return open.Request.Replaces() }))
+	}
+	if queue[first].ID == r.ID {
 		return nil, nil
 	}
-	return first, nil
+	return &queue[first], nil
 }
 
 // Epoch returns the epoch of a release, if the given run holds its service's lock.
 func (l *Ledger) Epoch(ctx context.Context, r release.Release, runID string) (int64, error) {
-	epoch, err := one(ctx, l.reads, scalar[int64], `SELECT epoch FROM services WHERE name = $1 AND holder = $2 AND holder_run = $3`, r.Service, r.ID, runID)
+	epoch, err := one(ctx, l.reads, scalar[int64], `SELECT epoch FROM services WHERE name = $1 AND holder = $2 AND holder_run = $3`,
+		r.Service, r.ID, runID)
 	if errors.Is(err, ErrNotFound) {
 		return 0, ErrNotHolder
 	}
@@ -70,5 +70,9 @@ func (l *Ledger) RaiseEpoch(ctx context.Context, r release.Release, seen int64) 
 
 // TakeOver moves a release's lock to another run, and reports whether the release held it.
 func (l *Ledger) TakeOver(ctx context.Context, r release.Release, runID string) (bool, error) {
-	return exec(ctx, l.writes, `UPDATE services SET holder_run = $3 WHERE name = $1 AND holder = $2`, r.Service, r.ID, runID)
+	return moveLock(ctx, l.writes, r, runID)
+}
+
+func moveLock(ctx context.Context, c conn, r release.Release, runID string) (held bool, err error) {
+	return exec(ctx, c, `UPDATE services SET holder_run = $3 WHERE name = $1 AND holder = $2`, r.Service, r.ID, runID)
 }

@@ -88,7 +88,8 @@ func (l *Ledger) Rename(ctx context.Context, from, to string) error {
 		if _, err := exec(ctx, c, `UPDATE services SET former = $2 WHERE name = $1`, to, asJSON(&former)); err != nil {
 			return err
 		}
-		return cmp.Or(c.erase(ctx, from), audit(ctx, c, AuditEntry{Service: to, Actor: "sluiced", Action: "rename", Detail: "from " + from}))
+		renamed := AuditEntry{Service: to, Actor: "sluiced", Action: "rename", Detail: "from " + from}
+		return cmp.Or(c.erase(ctx, from), audit(ctx, c, renamed))
 	})
 }
 

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"sluice/internal/release"
@@ -34,7 +33,8 @@ func (l *Ledger) Claim(ctx context.Context, sink string, lease time.Duration) (D
 			return d, err
 		}
 		won, err := exec(ctx, l.writes, `UPDATE outbox SET due_at = $5, attempts = attempts + 1
-			WHERE sink = $1 AND service = $2 AND turn = $3 AND attempts = $4`, sink, d.Release.Service, d.turn, d.Attempts, now()+lease.Microseconds())
+			WHERE sink = $1 AND service = $2 AND turn = $3 AND attempts = $4`,
+			sink, d.Release.Service, d.turn, d.Attempts, now()+lease.Microseconds())
 		if err != nil {
 			return d, err
 		}
@@ -42,7 +42,8 @@ func (l *Ledger) Claim(ctx context.Context, sink string, lease time.Duration) (D
 			continue
 		}
 		d.Sink, d.Attempts = sink, d.Attempts+1
-		if d.Event, err = one(ctx, l.reads, eventColumns, selectEvents+`WHERE release_id = $1 AND seq = $2`, d.Release.ID, d.Event.Seq); err != nil {
+		d.Event, err = one(ctx, l.reads, eventColumns, selectEvents+`WHERE release_id = $1 AND seq = $2`, d.Release.ID, d.Event.Seq)
+		if err != nil {
 			return d, err
 		}
 		d.Release, err = l.Release(ctx, d.Release.ID)
@@ -66,20 +67,4 @@ func (l *Ledger) Postpone(ctx context.Context, d Delivery, delay time.Duration) 
 // Backlog counts a sink's waiting deliveries.
 func (l *Ledger) Backlog(ctx context.Context, sink string) (int64, error) {
 	return one(ctx, l.reads, scalar[int64], `SELECT COUNT(*) FROM outbox WHERE sink = $1`, sink)
-}
-
-// Memo returns what a sink has noted about a release, such as its deployment's ID, or "".
-func (l *Ledger) Memo(ctx context.Context, sink, id string) (string, error) {
-	memo, err := one(ctx, l.reads, scalar[string], `SELECT memo FROM memos WHERE sink = $1 AND release_id = $2`, sink, id)
-	if errors.Is(err, ErrNotFound) {
-		return "", nil
-	}
-	return memo, err
-}
-
-// SetMemo replaces a sink's note about a release.
-func (l *Ledger) SetMemo(ctx context.Context, sink, id, memo string) error {
-	_, err := exec(ctx, l.writes, `INSERT INTO memos (sink, release_id, memo) VALUES ($1, $2, $3)
-		ON CONFLICT (sink, release_id) DO UPDATE SET memo = excluded.memo`, sink, id, text(memo))
-	return err
 }

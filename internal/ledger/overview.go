@@ -26,7 +26,8 @@ func (l *Ledger) Overview(ctx context.Context, service string) (map[string]Summa
 	rows, err := all(ctx, l.reads, func(r *row) []any { return []any{&r.name, &r.Holder, &r.Drift, asJSON(&r.Live), &r.Blocks} },
 		`SELECT name, holder, drift, live, (SELECT COUNT(*) FROM blocks WHERE service = services.name)`+chosen, text(service))
 	latest, latestErr := all(ctx, l.reads, briefColumns, `SELECT `+briefFields+` FROM releases WHERE id IN
-		(SELECT (SELECT id FROM releases WHERE service = services.name AND ended_at > 0 ORDER BY started_at DESC LIMIT 1)`+chosen+`)`, text(service))
+		(SELECT (SELECT id FROM releases WHERE service = services.name AND ended_at > 0 ORDER BY started_at DESC LIMIT 1)`+chosen+`)`,
+		text(service))
 	last := map[string]*release.Release{}
 	for i, r := range latest {
 		last[r.Service] = &latest[i]

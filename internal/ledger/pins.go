@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 )
 
@@ -43,24 +42,6 @@ type Aside struct {
 	ImageID string
 	// Tagged is the engine's time for that move. A later one means that the owner has built again.
 	Tagged time.Time
-}
-
-// Document reads one of a service's documents into value, and reports whether there is one.
-func (l *Ledger) Document(ctx context.Context, service, kind string, value any) (bool, error) {
-	memo, err := l.Memo(ctx, kind, "service:"+service)
-	if err != nil || memo == "" {
-		return false, err
-	}
-	return true, json.Unmarshal([]byte(memo), value)
-}
-
-// SetDocument replaces one of a service's documents.
-func (l *Ledger) SetDocument(ctx context.Context, service, kind string, value any) error {
-	encoded, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return l.SetMemo(ctx, kind, "service:"+service, string(encoded))
 }
 
 // Pins returns the pins of a service and its workers.

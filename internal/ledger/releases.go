@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	briefFields    = `id, service, workflow_id, run_id, request, phase, outcome, reason, baseline, canary, step, percent, started_at, ended_at, replaced, parts`
+	briefFields = `id, service, workflow_id, run_id, request, phase, outcome, reason, baseline, canary, step, percent,
+		started_at, ended_at, replaced, parts`
 	selectReleases = `SELECT ` + briefFields + `, plan, progress, canary_log FROM releases `
 )
 
@@ -42,7 +43,8 @@ func (l *Ledger) Open(ctx context.Context, workflowID, runID string, req release
 		if err != nil {
 			return err
 		}
-		return l.addEvent(ctx, c, id, "queued", release.Event{Kind: release.EventQueued, Message: req.Summary() + " is queued", Actor: req.Actor})
+		queued := release.Event{Kind: release.EventQueued, Message: req.Summary() + " is queued", Actor: req.Actor}
+		return l.addEvent(ctx, c, id, "queued", queued)
 	})
 	if err != nil {
 		return release.Release{}, err
@@ -114,12 +116,14 @@ func (l *Ledger) End(ctx context.Context, r release.Release, outcome release.Out
 		percent = 100
 	}
 	return l.change(ctx, r.Service, func(c change) error {
-		ended, err := exec(ctx, c, `UPDATE releases SET phase = $2, outcome = $3, reason = $4, percent = $5, ended_at = $6, checkpoint = '{}', settings = 'null'
-			WHERE id = $1 AND ended_at = 0`, r.ID, release.Ended, outcome, text(reason), percent, now())
+		ended, err := exec(ctx, c, `UPDATE releases SET phase = $2, outcome = $3, reason = $4, percent = $5, ended_at = $6,
+			checkpoint = '{}', settings = 'null' WHERE id = $1 AND ended_at = 0`,
+			r.ID, release.Ended, outcome, text(reason), percent, now())
 		if err != nil || !ended {
 			return err
 		}
-		if _, err := exec(ctx, c, `UPDATE services SET holder = '', holder_run = '' WHERE name = $1 AND holder = $2`, r.Service, r.ID); err != nil {
+		_, err = exec(ctx, c, `UPDATE services SET holder = '', holder_run = '' WHERE name = $1 AND holder = $2`, r.Service, r.ID)
+		if err != nil {
 			return err
 		}
 		r.Outcome = outcome

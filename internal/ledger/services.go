@@ -82,7 +82,9 @@ func (l *Ledger) Promote(ctx context.Context, r release.Release) error {
 		if err != nil || s.Live.Identity() == r.Canary.Identity() {
 			return err
 		}
-		if _, err := exec(ctx, c, `UPDATE releases SET replaced = (SELECT live_release FROM services WHERE name = $2) WHERE id = $1`, r.ID, r.Service); err != nil {
+		_, err = exec(ctx, c, `UPDATE releases SET replaced = (SELECT live_release FROM services WHERE name = $2) WHERE id = $1`,
+			r.ID, r.Service)
+		if err != nil {
 			return err
 		}
 		return c.setLive(ctx, s, r.Canary, r.ID, !r.Request.Rollback)
@@ -96,7 +98,8 @@ func (c change) setLive(ctx context.Context, s Service, v release.Version, by st
 	}
 	past = slices.DeleteFunc(past, func(old release.Version) bool { return old.Identity() == v.Identity() })
 	past = past[:min(len(past), keptVersions)]
-	_, err := exec(ctx, c, `UPDATE services SET live = $2, past = $3, live_release = $4 WHERE name = $1`, c.service, asJSON(&v), asJSON(&past), by)
+	_, err := exec(ctx, c, `UPDATE services SET live = $2, past = $3, live_release = $4 WHERE name = $1`,
+		c.service, asJSON(&v), asJSON(&past), by)
 	return err
 }
 

@@ -9,7 +9,8 @@ import (
 
 // Version returns what a name stood for when a service first used it.
 func (l *Ledger) Version(ctx context.Context, service, name string) (release.Version, error) {
-	return one(ctx, l.reads, document[release.Version], `SELECT version FROM versions WHERE service = $1 AND name = $2`, text(service), text(name))
+	return one(ctx, l.reads, document[release.Version], `SELECT version FROM versions WHERE service = $1 AND name = $2`,
+		text(service), text(name))
 }
 
 // Name returns v's name, with a short ID after it if the service has used that name for something else.
@@ -25,7 +26,8 @@ func (c change) rememberVersion(ctx context.Context, v release.Version) error {
 	if v.Name == "" {
 		return nil
 	}
-	_, err := exec(ctx, c, `INSERT INTO versions (service, name, version) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, c.service, v.Name, asJSON(&v))
+	_, err := exec(ctx, c, `INSERT INTO versions (service, name, version) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
+		c.service, v.Name, asJSON(&v))
 	return err
 }
 
@@ -36,7 +38,8 @@ type Pull struct {
 
 // AddPull records a pull.
 func (l *Ledger) AddPull(ctx context.Context, p Pull) error {
-	_, err := exec(ctx, l.writes, `INSERT INTO pulls (host, image_id, service, image) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, p.Host, p.ImageID, p.Service, p.Image)
+	_, err := exec(ctx, l.writes, `INSERT INTO pulls (host, image_id, service, image) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+		p.Host, p.ImageID, p.Service, p.Image)
 	return err
 }
 

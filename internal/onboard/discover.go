@@ -47,6 +47,9 @@ func (s Service) Releasable() bool {
 	return s.Singleton == "" && s.LeftOut == "" && s.WorkerOf == "" && s.Port != 0
 }
 
+// dockerName is what the owner calls the service in Compose or Docker.
+func (s Service) dockerName() string { return cmp.Or(s.ComposeName, s.Container) }
+
 var (
 	stores = regexp.MustCompile(`(^|[-_.])(postgres(ql)?|postgis|pgvector|timescaledb|pgbouncer|mysql|mariadb|percona|mssql|mongo(db)?|` +
 		`redis|valkey|keydb|dragonfly|memcached|rabbitmq|kafka|redpanda|zookeeper|nats|mosquitto|elasticsearch|opensearch|meilisearch|` +

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"sluice/internal/docker"
+	"sluice/internal/outside/docker"
 )
 
 // proxyDirectories holds the programs that can be reverse proxies, and where their images keep their settings.
@@ -83,7 +83,8 @@ func (f Facts) upstreams(to Facts) (found []Upstream) {
 func (f Facts) servesOnlyFiles() bool {
 	for _, file := range f.ProxyFiles {
 		for line := range strings.Lines(file.Text) {
-			if line, _, _ = strings.Cut(line, "#"); forwards.MatchString(line) && !strings.HasPrefix(strings.TrimSpace(line), "set") {
+			line, _, _ = strings.Cut(line, "#")
+			if forwards.MatchString(line) && !strings.HasPrefix(strings.TrimSpace(line), "set") {
 				return false
 			}
 		}
@@ -108,7 +109,7 @@ func findFronts(services []Service) {
 				continue
 			}
 			for _, upstream := range proxy.facts.upstreams(s.facts) {
-				upstream.Proxy, upstream.Program, named = cmp.Or(proxy.ComposeName, proxy.Container), program, true
+				upstream.Proxy, upstream.Program, named = proxy.dockerName(), program, true
 				s.behind(upstream)
 			}
 			if s.Project == proxy.Project && s.Port != 0 && s.Published == "" && !s.looksLikeWorker() && s.facts.proxyProgram() == "" {
@@ -120,8 +121,8 @@ func findFronts(services []Service) {
 		if guessed {
 			for _, s := range neighbours {
 				s.behind(Upstream{
-					Proxy: cmp.Or(proxy.ComposeName, proxy.Container), Program: program,
-					Target: cmp.Or(s.ComposeName, s.Container) + ":" + strconv.Itoa(s.Port), port: s.Port,
+					Proxy: proxy.dockerName(), Program: program,
+					Target: s.dockerName() + ":" + strconv.Itoa(s.Port), port: s.Port,
 				})
 			}
 		}

@@ -82,8 +82,12 @@ func (p *Proposal) AddTo(existing *config.Config) {
 		}
 		return s.Name == gatewayName
 	})
+	taken := func(name string) bool {
+		_, listed := existing.Services[name]
+		return listed
+	}
 	for i, s := range p.Services {
-		for _, taken := existing.Services[p.Services[i].Name]; taken; _, taken = existing.Services[p.Services[i].Name] {
+		for taken(p.Services[i].Name) {
 			p.Services[i].Name = cmp.Or(s.Project, "other") + "-" + p.Services[i].Name
 		}
 	}
@@ -116,8 +120,7 @@ func (p *Proposal) Assign(settings *config.Config, free func(address string) boo
 	if _, has := settings.Gateway.Listeners[internalListener]; p.InCompose && !has {
 		p.Internal = ":80"
 	}
-	slices.SortStableFunc(p.Services, func(a,
-		b Service) int {
+	slices.SortStableFunc(p.Services, func(a, b Service) int {
 		return before(a.Releasable() && a.reached(), b.Releasable() && b.reached())
 	})
 	for i := range p.Services {

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"sluice/internal/config"
-	"sluice/internal/docker"
+	"sluice/internal/outside/docker"
 )
 
 // Facts are what a running container shows of itself. Discover decides from them alone.

@@ -1,7 +1,6 @@
 package onboard
 
 import (
-	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -53,7 +52,7 @@ func findWorkers(services []Service) {
 		switch {
 		case owner >= 0:
 			s.WorkerOf = webs[owner].Name
-			webs[owner].Workers = append(webs[owner].Workers, cmp.Or(s.ComposeName, s.Container))
+			webs[owner].Workers = append(webs[owner].Workers, s.dockerName())
 		case s.looksLikeWorker() && s.facts.Deaf:
 			s.LeftOut = "it looks like a worker, and nothing listens on its port"
 		}

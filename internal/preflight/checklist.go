@@ -3,6 +3,7 @@ package preflight
 import (
 	"fmt"
 
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 )
 
@@ -36,4 +37,10 @@ func (c *checklist) reached(check string, err error) bool {
 		c.refuse(check, "%v", err)
 	}
 	return err == nil
+}
+
+// refuseFetch records why an image could not be had. That is worth another try only if Docker or a registry was out of reach.
+func (c *checklist) refuseFetch(check string, err error) {
+	c.unreachable = c.unreachable || docker.IsUnreachable(err)
+	c.refuse(check, "%v", err)
 }

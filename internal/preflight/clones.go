@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"sluice/internal/config"
-	"sluice/internal/docker"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 	"sluice/internal/rollout"
 )
@@ -15,16 +15,16 @@ import (
 // checkClones refuses what a canary or a replacement would lack or break, and warns of edits that they would leave out.
 // A rollback is never refused for these, since the version that is live may be doing more harm.
 func (e *examination) checkClones(ctx context.Context) {
-	object := e.refuse
+	report := e.refuse
 	if e.req.Rollback {
-		object = e.warn
+		report = e.warn
 	}
 	for _, engine := range e.Roster.Engines(e.pool.Service) {
 		own := slices.DeleteFunc(slices.Clone(e.pool.Own), func(c docker.Container) bool { return c.Engine != engine })
 		dependants, err := engine.Dependants(ctx, own)
 		e.reached("clones", err)
 		for _, dependant := range dependants {
-			object("clones", "%s, and would be cut off when that is replaced. Have it reach %s over a network instead",
+			report("clones", "%s, and would be cut off when that is replaced. Have it reach %s over a network instead",
 				dependant, e.pool.Name)
 		}
 	}

@@ -33,9 +33,7 @@ func (k *Checker) Doctor(ctx context.Context) []release.Finding {
 			c.warn("reporting", "%d updates are waiting for %s. If that lasts, the log of sluiced has the cause", waiting, sink)
 		}
 	}
-	k.checkForwarding(ctx, &c)
-	k.checkState(ctx, &c)
-	k.checkUnlisted(&c)
+	k.checkInstallation(ctx, &c)
 	names := slices.Sorted(maps.Keys(k.Roster.Config().Services))
 	if len(names) == 0 {
 		c.warn("services", "sluice.yaml lists no services. To find them: sluiced init")
@@ -83,7 +81,8 @@ func (k *Checker) diagnosePool(ctx context.Context, p roster.Pool, syncErr error
 		e.checkQueries(ctx, s, "canary")
 		e.checkWorkers(ctx)
 		e.checkKept(ctx)
-		if e.checkEvidence(); e.pool.State.Drift != "" {
+		e.checkEvidence()
+		if e.pool.State.Drift != "" {
 			e.warn("drift", "%s", e.pool.State.Drift)
 		}
 	}

@@ -2,19 +2,17 @@ package preflight
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"sluice/internal/config"
-	"sluice/internal/docker"
 	"sluice/internal/gateway/api"
-	"sluice/internal/promql"
+	"sluice/internal/gateway/routing"
+	"sluice/internal/outside/docker"
+	"sluice/internal/outside/promql"
 	"sluice/internal/release"
 	"sluice/internal/rollout"
 	"sluice/internal/roster"
-	"sluice/internal/routing"
-	"sluice/internal/timespan"
 )
 
 // checkTimeout bounds each of the owner's commands.
@@ -75,92 +73,19 @@ func (k *Checker) examine(ctx context.Context, owner string, req release.Request
 	return e
 }
 
-// checkService takes the result of a sync, and checks what does not depend on the request. It reports
-// whether there is a baseline to start from.
-func (e *examination) checkService(ctx context.Context, p roster.Pool, err error) bool {
-	name := e.req.Service
-	e.pool = p
-	if !e.reached("infrastructure", err) && (len(p.Unseen) > 0 || p.State.Live.Name == "") {
-		return false
-	}
-	s, templates, fit := p.Service, p.Templates(), roster.Fit(p.Baseline())
-	if len(templates) == 0 || p.State.Live.Name == "" {
-		wanted := fmt.Sprintf("named %q", s.Containers)
-		if len(s.Containers) == 0 {
-			wanted = fmt.Sprintf("of service %s in Compose project %s", s.Compose.Service, s.Compose.Project)
-		}
-		e.refuse("baseline", "%s has no baseline: no container %s is running. Start it, or correct sluice.yaml (docker ps lists the names)", name, wanted)
-		return false
-	}
-	if err == nil {
-		e.checkGateways(ctx, fit)
-	}
-	if foreign := p.Foreign(); len(foreign) > 0 && !e.req.Rollback {
-		e.refuse("baseline", "%s runs %s while the rest of %s runs %s. Recreate or remove it, so that there is one baseline",
-			foreign[0].Name(), foreign[0].Image(), name, p.State.Live.Name)
-	}
-	template := templates[0]
-	if template.SharesNetworkStack() {
-		e.refuse("network", "%s has no network of its own, so a canary would collide with it on port %d. Put it on a bridge network", template.Name(), s.Port)
-	}
-	if mounts := template.WritableMounts(); len(mounts) > 0 && max(len(p.Own), len(p.Kept)) == 1 && !s.ShareMounts {
-		e.refuse("mounts", "%s is the only writer of %q, and a canary would be a second. If that is safe, set share_mounts: true; if not, singleton: true", template.Name(), mounts)
-	}
-	if mode, _ := template.Engine.AddressMode(ctx, s); mode != config.ByPublished && len(template.Published(s.Port)) > 0 {
-		e.warn("ports", "%s publishes port %d on %s. Requests to it bypass the gateway: they see no canary, and fail while the container is replaced",
-			template.Name(), s.Port, template.Published(s.Port)[0])
-	}
-	if s.Promotion == config.Keep && template.Composed() {
-		e.warn("promotion", "with promotion: keep, the Compose name %s stops resolving after a release, unless the gateway holds it", template.Label(docker.ComposeService))
-	}
-	return true
-}
-
-func (e *examination) checkGateways(ctx context.Context, fit []docker.Container) {
-	p, gateways := e.pool, e.Fleet
-	var err error
-	if e.gateways, err = e.checked(ctx, p.Name); !e.reached("gateway", err) {
-		return
-	}
-	for _, g := range e.gateways {
-		e.epoch = max(e.epoch, g.Epoch)
-	}
-	e.reached("weights", gateways.CheckOverrides(ctx, p.Name))
-	if e.req.Rollback { // a baseline that is down is a reason to roll back
-		return
-	}
-	if e.checkOutage() {
-		return
-	}
-	if e.reached("metrics", gateways.CheckSeries(ctx, p.Name)) {
-		e.pass("baseline", "%s runs %s; containers ready: %d", p.Name, p.State.Live.Name, len(fit))
-	}
-}
-
-// checked reads a service from every gateway, after a moment's wait for the first health check of what was just registered.
-func (k *Checker) checked(ctx context.Context, service string) ([]api.ServiceStatus, error) {
-	for began := time.Now(); ; {
-		gateways, err := k.Fleet.Services(ctx, service)
-		unchecked := slices.ContainsFunc(gateways, func(g api.ServiceStatus) bool {
-			return slices.ContainsFunc(g.Instances, func(in api.InstanceStatus) bool { return in.Health == api.Starting && in.Detail == "" })
-		})
-		if err != nil || !unchecked || time.Since(began) > time.Second || timespan.Sleep(ctx, 20*time.Millisecond) != nil {
-			return gateways, err
-		}
-	}
-}
-
 // checkRouting refuses settings under which no weight would bring the canary traffic.
 func (e *examination) checkRouting(s config.Service) {
 	if pin := s.Routing.DefaultVersion; pin != "" && !routing.Matches(pin, e.canary.Name) {
-		e.refuse("routing", "default_version is %s, so requests would not reach %s. Remove default_version, or widen it", pin, e.canary.Name)
+		e.refuse("routing", "default_version is %s, so requests would not reach %s. Remove default_version, or widen it",
+			pin, e.canary.Name)
 	}
 	for _, g := range e.gateways {
 		for _, in := range g.Instances {
 			if !slices.ContainsFunc(e.pool.Templates(), func(c docker.Container) bool {
 				return routing.Tier(g.Region, g.Neighbours, c.Engine.Host.Region) <= routing.Tier(g.Region, g.Neighbours, in.Region)
 			}) {
-				e.refuse("routing", "the gateway in region %s prefers %s to any host that could run a canary. Correct the Docker host's region, or remove that instance", g.Region, in.ID)
+				e.refuse("routing", "the gateway in region %s prefers %s to any host that could run a canary. "+
+					"Correct the Docker host's region, or remove that instance", g.Region, in.ID)
 				return
 			}
 		}
@@ -203,6 +128,20 @@ func (e *examination) checkEvidence() {
 		e.warn("traffic", "%s, or %s%s", shortfall, e.lowTrafficAdvice(), e.replayAdvice())
 	}
 	if e.plan.Name != "" && e.plan.Required() == 0 && len(e.plan.Hooks.Smoke) == 0 {
-		e.warn("hooks", "plan %s can pass without traffic, and only the health check tests the canary first. Add a smoke hook to the service", e.plan.Name)
+		e.warn("hooks", "plan %s can pass without traffic, and only the health check tests the canary first. "+
+			"Add a smoke hook to the service", e.plan.Name)
+	}
+}
+
+// doctor reports whether this is a look at a service with no release in mind.
+func (e *examination) doctor() bool { return e.note == nil }
+
+// checkControl warns if the release wants a control and a host has no memory for one.
+func (e *examination) checkControl(ctx context.Context) {
+	if !rollout.WantsControl(e.pool, e.req, e.plan) {
+		return
+	}
+	if err := rollout.CheckRoomForControl(ctx, e.pool, e.plan); err != nil {
+		e.warn("control", "%s", rollout.NoControl(err))
 	}
 }

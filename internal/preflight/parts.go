@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"sluice/internal/docker"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 	"sluice/internal/rollout"
 	"sluice/internal/roster"
@@ -61,7 +61,8 @@ func (e *examination) checkWorkers(ctx context.Context) {
 		web, webErr := c.Engine.Image(ctx, p.State.Live.ImageID)
 		switch {
 		case c.RemovesItself():
-			e.refuse("workers", "worker %s was run with --rm, so it could not be brought back if its successor failed. Run it with --restart instead", c.Name())
+			e.refuse("workers", "worker %s was run with --rm, so it could not be brought back if its successor failed. "+
+				"Run it with --restart instead", c.Name())
 		case ownErr == nil && webErr == nil && c.RunsDefaultOf(own) && !slices.Equal(own.Command(), web.Command()):
 			e.refuse("workers", "worker %s runs the default command of %s, and on the image of %s it would run %q instead. "+
 				"Give it a command of its own, or take it out of workers", c.Name(), c.Image(), p.Name, web.Command())
@@ -93,7 +94,8 @@ func (k *Checker) checkLeftBehind(ctx context.Context, c *checklist, pools []ros
 					if len(p.Service.Containers) == 0 {
 						name = n.Service
 					}
-					c.warn("workers", "%s runs %s, from the repository of %s, and no release moves it. If it should follow, add %s to services.%[3]s.workers",
+					c.warn("workers", "%s runs %s, from the repository of %s, and no release moves it. "+
+						"If it should follow, add %s to services.%[3]s.workers",
 						n.Name, n.Image, p.Name, name)
 				}
 			}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"sluice/internal/config"
-	"sluice/internal/docker"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 	"sluice/internal/timespan"
 )
@@ -17,7 +17,8 @@ func (e *examination) checkPermission(s config.Service) (ok bool) {
 		e.refuse("singleton", "%s is a singleton, so two versions must never run at once. Upgrade it in a maintenance window", name)
 	}
 	if e.req.Migration == release.Breaking {
-		e.refuse("migration", "a breaking migration would break the baseline while both versions run. Split it into compatible steps, or use a maintenance window")
+		e.refuse("migration", "a breaking migration would break the baseline while both versions run. "+
+			"Split it into compatible steps, or use a maintenance window")
 	}
 	ok = true
 	for _, variable := range e.req.Permitted(s.AllowedEnv).Withheld {
@@ -28,9 +29,10 @@ func (e *examination) checkPermission(s config.Service) (ok bool) {
 		e.plan = release.Plan{Name: "rollback", MinRequests: new(int64(0)), Hold: new(timespan.Duration(0))}
 		return ok
 	}
-	var err error
 	usual := release.BuiltinPlans()[release.DefaultPlan].BakeTime()
-	if e.plan, err = e.Roster.Config().PlanFor(s, e.req.Plan); err != nil {
+	plan, err := e.Roster.Config().PlanFor(s, e.req.Plan)
+	e.plan = plan
+	if err != nil {
 		e.refuse("plan", "%v", err)
 	} else if s.Risk == config.HighRisk && (e.plan.BakeTime() <= usual || !e.plan.NeedsApproval()) {
 		e.refuse("plan",

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"sluice/internal/docker"
+	"sluice/internal/outside/docker"
 )
 
 // movedPort returns the port that a new version listens on, given the old one's. It looks for the old port giving

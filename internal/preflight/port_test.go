@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"sluice/internal/docker"
+	"sluice/internal/outside/docker"
 )
 
 func TestAPortThatMovesIsFollowed(t *testing.T) {

@@ -6,10 +6,10 @@ import (
 	"context"
 
 	"sluice/internal/config"
-	"sluice/internal/promql"
+	"sluice/internal/outside/promql"
+	"sluice/internal/outside/temporal"
 	"sluice/internal/release"
 	"sluice/internal/rollout"
-	"sluice/internal/temporal"
 )
 
 // Checker looks at the live system.

@@ -9,7 +9,8 @@ import (
 func (e *examination) checkReplay(s config.Service) {
 	switch on := s.Routing.Replay.On(); {
 	case !on && e.req.Rehearse:
-		e.refuse("replay", "a rehearsal sends users' reads again. If GET and HEAD change nothing in %s, set replay: true for it", e.req.Service)
+		e.refuse("replay", "a rehearsal sends users' reads again. If GET and HEAD change nothing in %s, set replay: true for it",
+			e.req.Service)
 	case e.outage && e.req.Rehearse:
 		e.refuse("replay", "a rehearsal compares with the live version, and no instance of that can serve")
 	case !on, e.outage: // a fix must not wait for a comparison that cannot be made

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"sluice/internal/docker"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 )
 
@@ -16,7 +16,8 @@ func (e *examination) resolve(ctx context.Context) bool {
 	if !e.reached("ledger", err) {
 		return false
 	}
-	if e.originals, err = e.Ledger.Originals(ctx, e.pool.Name); !e.reached("ledger", err) {
+	e.originals, err = e.Ledger.Originals(ctx, e.pool.Name)
+	if !e.reached("ledger", err) {
 		return false
 	}
 	find := e.requested
@@ -36,7 +37,8 @@ func (e *examination) resolve(ctx context.Context) bool {
 		e.refuse("block", "%s", blocks[i].Refusal(e.canary))
 		return false
 	}
-	if e.canary.Name, err = e.Ledger.Name(ctx, e.pool.Name, e.canary); !e.reached("ledger", err) {
+	e.canary.Name, err = e.Ledger.Name(ctx, e.pool.Name, e.canary)
+	if !e.reached("ledger", err) {
 		return false
 	}
 	source := e.pool.Templates()[0].Engine
@@ -51,13 +53,15 @@ func (e *examination) resolve(ctx context.Context) bool {
 func (e *examination) previous(ctx context.Context, blocks []release.Block) bool {
 	past := e.pool.State.Past
 	if len(past) == 0 {
-		e.refuse("rollback", "%s has no earlier version on record. Release one by its image, or stop a running release with: sluice abort %[1]s", e.pool.Name)
+		e.refuse("rollback", "%s has no earlier version on record. "+
+			"Release one by its image, or stop a running release with: sluice abort %[1]s", e.pool.Name)
 		return false
 	}
-	var found bool
-	if e.canary, found = e.pool.State.Previous(blocks); !found {
-		e.canary = past[0] // the refusal then names its block
+	previous, found := e.pool.State.Previous(blocks)
+	if !found {
+		previous = past[0] // the refusal then names its block
 	}
+	e.canary = previous
 	if _, err := e.pool.Templates()[0].Engine.ImageOf(ctx, e.canary); docker.IsMissing(err) && e.canary.Digest == "" {
 		e.refuse("image", "%s", imageGone(e.pool.Name, e.canary))
 		return false
@@ -87,8 +91,7 @@ func (e *examination) requested(ctx context.Context) bool {
 			return false
 		}
 		if fetched, err = e.Fetch(ctx, e.pool, template.Engine, ref, e.note); err != nil {
-			e.refuse("image", "%v", err)
-			e.unreachable = e.unreachable || docker.IsUnreachable(err)
+			e.refuseFetch("image", err)
 			return false
 		}
 	}
@@ -155,7 +158,8 @@ func (e *examination) changedEnv(explicit map[string]string, image docker.Image)
 		if original := e.originals[name]; original != nil {
 			anyway, set = *original, true
 		}
-		if env[name] = value; set && anyway == value {
+		env[name] = value
+		if set && anyway == value {
 			delete(env, name)
 		}
 	}
@@ -165,7 +169,8 @@ func (e *examination) changedEnv(explicit map[string]string, image docker.Image)
 // nameFor is the image's tag, with the value of a lone changed variable: 1.4.0+v7.
 func (e *examination) nameFor(v release.Version) string {
 	name := docker.Tag(v.Image)
-	if values := slices.Collect(maps.Values(v.Env)); len(values) == 1 && len(e.req.Env) > 0 && len(values[0]) <= 24 && release.CheckName("version", name+"+"+values[0]) == nil {
+	values := slices.Collect(maps.Values(v.Env))
+	if len(values) == 1 && len(e.req.Env) > 0 && len(values[0]) <= 24 && release.CheckName("version", name+"+"+values[0]) == nil {
 		return name + "+" + values[0]
 	}
 	if release.CheckName("version", name) != nil {

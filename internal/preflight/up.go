@@ -3,9 +3,9 @@ package preflight
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
-	"sluice/internal/docker"
 	"sluice/internal/release"
 	"sluice/internal/rollout"
 )
@@ -15,8 +15,7 @@ func (e *examination) described(ctx context.Context) bool {
 	p, live := e.pool, e.pool.State.Live
 	w, err := e.ReadFiles(ctx, p, e.note)
 	if err != nil {
-		e.refuse("compose", "cannot release the Compose files of %s: %v", p.Name, err)
-		e.unreachable = e.unreachable || docker.IsUnreachable(err)
+		e.refuseFetch("compose", fmt.Errorf("cannot release the Compose files of %s: %w", p.Name, err))
 		return false
 	}
 	template := p.Templates()[0]
@@ -30,8 +29,9 @@ func (e *examination) described(ctx context.Context) bool {
 		v.Env = live.Env
 	} else {
 		e.settings = map[string]rollout.Models{live.Settings: w.Former, w.Settings: w.Models}
-		e.note("settings that change: " + strings.Join(w.Changed, ", "))
-		e.pass("compose", "settings that change: %s", strings.Join(w.Changed, ", "))
+		changes := "settings that change: " + strings.Join(w.Changed, ", ")
+		e.note(changes)
+		e.pass("compose", "%s", changes)
 	}
 	model := w.Models[w.Service]
 	if model.SharesNetworkStack() {

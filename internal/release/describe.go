@@ -36,6 +36,14 @@ func (s Status) State() string {
 	}
 }
 
+// State is Status.State, except that a finished rollback says what it did. Its outcome is "promoted", which would mislead.
+func (r Release) State() string {
+	if r.Request.Rollback && r.Outcome == Promoted {
+		return "rolled back to " + r.Label()
+	}
+	return r.Status.State()
+}
+
 // Elapsed is how long the release took, or has taken by now.
 func (r Release) Elapsed(now time.Time) time.Duration {
 	if !r.EndedAt.IsZero() {
@@ -63,7 +71,7 @@ func (t Tone) Icon() string {
 // Tone sorts the status for display.
 func (s Status) Tone() Tone {
 	switch {
-	case s.Outcome == Promoted || s.Outcome == Unchanged || s.Outcome == Rehearsed:
+	case s.Outcome.ExitCode() == 0:
 		return Good
 	case s.Outcome == RolledBack || s.Outcome == Failed || s.Phase == Aborting:
 		return Bad
@@ -92,7 +100,7 @@ func (r Release) Deadline(now time.Time) string {
 	if r.Plan.PauseIfInconclusive {
 		then = "pauses"
 	}
-	return "without that, the release " + then + " in " + plain.Span(max(0, r.Progress.Deadline.Sub(now)).Round(time.Second))
+	return "without that, the release " + then + " in " + plain.Span(max(0, r.Progress.Deadline.Sub(now)))
 }
 
 // StageState is how far a release has got with a stage.

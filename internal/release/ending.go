@@ -46,8 +46,9 @@ func Aborted(c Command) *Ending {
 // Cause is the gate that fired or, if none did, the outcome.
 func (e *Ending) Cause() string { return cmp.Or(e.Gate, string(e.Outcome)) }
 
-// Withheld tells operators that an ending has not been carried out, because the canary is all that can serve.
-func (e *Ending) Withheld(service, canary string) string {
-	return fmt.Sprintf("%s should be stopped (%s), but no baseline instance can serve, so it stays. Restore the baseline, or run: sluice abort %s",
+// NotEnforced tells operators that an ending has not been carried out, because the canary is all that can serve.
+func (e *Ending) NotEnforced(service, canary string) string {
+	return fmt.Sprintf("%s should be stopped (%s), but no baseline instance can serve, so it stays. "+
+		"Restore the baseline, or run: sluice abort %s",
 		canary, e.Cause(), service)
 }

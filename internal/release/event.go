@@ -1,7 +1,6 @@
 package release
 
 import (
-	"slices"
 	"time"
 
 	"sluice/internal/gate"
@@ -52,27 +51,4 @@ type Firing struct {
 	At         time.Time   `json:"at"`
 	Gate       gate.Report `json:"gate"`
 	FalseAlarm bool        `json:"falseAlarm,omitempty"`
-}
-
-// Severity grades a finding.
-type Severity string
-
-// The severities.
-const (
-	OK      Severity = "ok"
-	Warning Severity = "warning"
-	Problem Severity = "problem"
-)
-
-// Finding is the result of one check by preflight or the doctor.
-type Finding struct {
-	Severity Severity `json:"severity"`
-	Check    string   `json:"check"`
-	// Message names the thing, the cause and the way out.
-	Message string `json:"message"`
-}
-
-// HasProblem reports whether any finding is a problem.
-func HasProblem(findings []Finding) bool {
-	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity == Problem })
 }

@@ -67,7 +67,7 @@ func (r Release) PartRows(now time.Time) (rows []PartRow) {
 		rows = append(rows, PartRow{"watch", "rolled back after the promotion: " + r.Parts.Reverted, Bad})
 	} else if left := r.Parts.WatchUntil.Sub(now); left > 0 {
 		rows = append(rows, PartRow{"watch",
-			"a crash loop in the next " + plain.Span(left.Round(time.Second)) + " brings back " + r.Baseline.Name, Busy})
+			"a crash loop in the next " + plain.Span(left) + " brings back " + r.Baseline.Name, Busy})
 	}
 	return rows
 }

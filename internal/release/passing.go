@@ -10,8 +10,8 @@ import (
 	"sluice/internal/plain"
 )
 
-// Missing lists the evidence that a step still lacks. A plan that asks for no requests waives that of
-// the gates on the gateway's traffic, but not of full-load or those named in own.
+// Missing lists the evidence that a step still lacks. If the plan asks for no requests, or replays stand in for them,
+// the step does not wait for the gates on live traffic. It always waits for full-load, and for each gate that own accepts.
 func (p Progress) Missing(own func(gate string) bool) (needs []string) {
 	served, replayed := p.Served, p.restsOnReplays()
 	if replayed {
@@ -31,11 +31,11 @@ func (p Progress) Missing(own func(gate string) bool) (needs []string) {
 	return needs
 }
 
-// leaning is the evidence, as odds against chance, at which a gate on live traffic is not overruled by replays.
+// leaning is the evidence, as odds against chance, from which a gate's suspicion keeps replays from passing a step.
 const leaning = 20
 
-// restsOnReplays reports whether replays stand in for the live traffic that a step lacks. They say nothing
-// of writes, so they do not while what little live traffic there is speaks against the canary.
+// restsOnReplays reports whether replays stand in for the live traffic that a step lacks. Replays cover only reads,
+// so they do not count while a gate on live traffic suspects the canary.
 func (p Progress) restsOnReplays() bool {
 	leans := func(g gate.Report) bool {
 		return g.Tier == gate.Statistical && g.Action != gate.Notify && g.Evidence >= leaning
@@ -64,14 +64,16 @@ func (p Plan) Shortfall(rate float64) string {
 			continue
 		}
 		if rate == 0 {
-			return fmt.Sprintf("the gateway has seen no recent traffic, and each step needs %d good responses. Send traffic through it", p.Required())
+			return fmt.Sprintf("the gateway has seen no recent traffic, and each step needs %d good responses. Send traffic through it",
+				p.Required())
 		}
 		takes, limit := timeFor(needed, rate*step.Percent/100), step.Bake.Std()+p.MaxWait.Or(DefaultMaxWait)
 		outlook := "so it will run past its bake of " + step.Bake.String()
 		if takes > limit {
 			outlook = "but gives up after " + plain.Span(limit)
 		}
-		return fmt.Sprintf("at %s requests a second, the %s step needs about %s to see %d good responses, %s. Give the service a plan with 50%% for %s",
+		return fmt.Sprintf("at %s requests a second, the %s step needs about %s to see %d good responses, %s. "+
+			"Give the service a plan with 50%% for %s",
 			plain.Number(rate), plain.Percent(step.Percent), plain.Span(takes), p.Required(), outlook, plain.Span(timeFor(needed, rate/2)))
 	}
 	return ""

@@ -82,13 +82,14 @@ var (
 	repositoryPattern = regexp.MustCompile(`^[\w-]{1,100}/[\w.-]*[\w-][\w.-]*$`)
 )
 
-// MaxName leaves room for Docker's longest tag and a short ID after it.
-const MaxName = 160
+// maxName leaves room for Docker's longest tag and a short ID after it.
+const maxName = 160
 
 // CheckName refuses a service, version or plan name that would not be safe in a URL, label or header.
 func CheckName(kind, name string) error {
-	if len(name) > MaxName || !namePattern.MatchString(name) {
-		return fmt.Errorf("%s name %.60q is not valid: use 1 to %d letters, digits, dots, dashes, pluses and underscores, starting with a letter or digit", kind, name, MaxName)
+	if len(name) > maxName || !namePattern.MatchString(name) {
+		return fmt.Errorf("%s name %.60q is not valid: use 1 to %d letters, digits, dots, dashes, pluses and underscores, "+
+			"starting with a letter or digit", kind, name, maxName)
 	}
 	return nil
 }
@@ -116,8 +117,8 @@ func (r Request) Validate() error {
 	errs := []error{
 		CheckName("service", r.Service), checkText("image", r.Image, MaxText), checkText("ref", r.Ref, MaxText),
 		checkText("actor", r.Actor, MaxText), checkText("reason", r.Reason, MaxText), checkVariables(r.Env),
-		CheckRepository(r.Repository), checkText("undoes", r.Undoes, MaxName),
-		checkText("withheld", strings.Join(r.Withheld, ""), MaxVariables*MaxName),
+		CheckRepository(r.Repository), checkText("undoes", r.Undoes, maxName),
+		checkText("withheld", strings.Join(r.Withheld, ""), MaxVariables*maxName),
 	}
 	if err := route.CheckPatterns(r.Changes); err != nil {
 		errs = append(errs, fmt.Errorf("changes: %w", err))
@@ -153,7 +154,7 @@ func checkVariables(env map[string]string) error {
 		return fmt.Errorf("%d variables are given; the limit is %d", len(env), MaxVariables)
 	}
 	for name, value := range env {
-		if len(name) > MaxName || !variablePattern.MatchString(name) {
+		if len(name) > maxName || !variablePattern.MatchString(name) {
 			return fmt.Errorf("%.60q is not a valid variable name", name)
 		}
 		if err := checkText("variable "+name, value, MaxValue); err != nil {

@@ -59,7 +59,8 @@ func (s Status) Accepts(signal Signal) error {
 	case slices.Contains(phases, s.Phase):
 		return nil
 	case signal == SignalAbort && s.Phase == Promoting:
-		return fmt.Errorf("%s %s is committed and can no longer be aborted. To go back: sluice rollback %s", s.Service, s.Canary.Name, s.Service)
+		return fmt.Errorf("%s %s is committed and can no longer be aborted. To go back: sluice rollback %s",
+			s.Service, s.Canary.Name, s.Service)
 	default:
 		return fmt.Errorf("%s does not apply while the release of %s is in phase %s", signal, s.Service, s.Phase)
 	}

@@ -89,7 +89,7 @@ func (v Version) ShortID() string {
 }
 
 // NameWithID is the name of a version whose plain name is taken.
-func (v Version) NameWithID() string { return fmt.Sprintf("%.*s-%s", MaxName-9, v.Name, v.ShortID()) }
+func (v Version) NameWithID() string { return fmt.Sprintf("%.*s-%s", maxName-9, v.Name, v.ShortID()) }
 
 // Block keeps a version from being released again.
 type Block struct {
@@ -107,9 +107,11 @@ func (b Block) Matches(v Version) bool {
 	if blocked.Content != "" && blocked.Content == v.Content {
 		v.ImageID = blocked.ImageID
 	}
-	return blocked.ImageID != "" && blocked.ImageID == v.ImageID && (blocked.Identity() == v.Identity() || blocked.Changes == v.Changes) ||
-		blocked.Given != "" && (blocked.Given == v.Given || blocked.Given == v.Name) ||
-		blocked.Key != "" && blocked.Key == v.Key
+	sameImage := blocked.ImageID != "" && blocked.ImageID == v.ImageID
+	sameSettings := blocked.Identity() == v.Identity() || blocked.Changes == v.Changes
+	sameName := blocked.Given != "" && (blocked.Given == v.Given || blocked.Given == v.Name)
+	sameKey := blocked.Key != "" && blocked.Key == v.Key
+	return sameImage && sameSettings || sameName || sameKey
 }
 
 // Refusal tells a caller why v is blocked, and the way out.

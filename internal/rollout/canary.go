@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
-	"sluice/internal/docker"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 	"sluice/internal/roster"
 )
@@ -36,13 +36,11 @@ func (j Job) StartCanary(ctx context.Context, percent float64) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	for name, value := range j.Settings.CanaryEnv {
-		env[name] = &value
-	}
+	maps.Copy(env, setting(j.Settings.CanaryEnv))
 	group := &errgroup.Group{}
 	group.SetLimit(parallelism)
 	for i := range size {
-		name, template := fmt.Sprintf("%s-canary-%s-%d", strings.ReplaceAll(j.Service, "+", "-"), j.ID, i+1), templates[i%len(templates)]
+		name, template := fmt.Sprint(j.containerName("canary"), "-", i+1), templates[i%len(templates)]
 		if at := slices.IndexFunc(p.Canaries, func(c docker.Container) bool { return c.Name() == name }); at >= 0 && p.Canaries[at].Started() {
 			continue
 		} else if at >= 0 { // created before a crash, on a host that it must stay on
@@ -108,9 +106,7 @@ func (j Job) RemoveCanary(ctx context.Context) error {
 		return err
 	}
 	for _, c := range p.Canaries {
-		log, _ := c.LastLines(ctx) // some logging drivers cannot be read
-		log = j.Fleet.Mask(ctx, j.Service, j.Settings.Routing, log)
-		if err := errors.Join(j.Ledger.SaveLog(ctx, j.ID, log), c.Discard(ctx)); err != nil {
+		if err := errors.Join(j.saveLog(ctx, c), c.Discard(ctx)); err != nil {
 			return err
 		}
 	}

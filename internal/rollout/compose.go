@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"sluice/internal/docker"
 	"sluice/internal/ledger"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 	"sluice/internal/roster"
 )
@@ -46,6 +46,7 @@ func (j Job) keep(ctx context.Context, v release.Version) error {
 // already stand for the canary. It runs before a release, and again after one that is withdrawn, when it undoes PinVersion.
 func (j Job) PinBaseline(ctx context.Context) error {
 	defer takeTurn(j.Service)()
+	defer holdPins(j.Service)()
 	p, err := j.Roster.Sync(ctx, j.Service)
 	if err != nil {
 		return err
@@ -125,6 +126,7 @@ func (j Job) holdTag(ctx context.Context, p roster.Pool, c *composed, ref, was s
 // tag, or an override file. Where none can be used, the upkeep restores what Compose undoes.
 func (j Job) PinVersion(ctx context.Context) error {
 	defer takeTurn(j.Service)()
+	defer holdPins(j.Service)()
 	p, err := j.Roster.Sync(ctx, j.Service)
 	if err != nil {
 		return err

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"sync"
 
-	"sluice/internal/compose"
-	"sluice/internal/docker"
 	"sluice/internal/ledger"
+	"sluice/internal/outside/compose"
+	"sluice/internal/outside/docker"
 	"sluice/internal/roster"
 )
 
@@ -66,18 +66,19 @@ func (s Systems) savePin(ctx context.Context, service string, pin ledger.Pin) er
 
 func keyOf(pin ledger.Pin) string { return pin.Host + "/" + pin.Project + "/" + pin.Service }
 
-// turns keeps a release and the upkeep from changing one service's pins or containers at once.
+// turns keeps a release and the upkeep from changing one service's containers or tags at once.
 var turns sync.Map
 
-func turnOf(service string) *sync.Mutex {
-	turn, _ := turns.LoadOrStore(service, &sync.Mutex{})
-	return turn.(*sync.Mutex)
+func takeTurn(service string) (end func()) {
+	stored, _ := turns.LoadOrStore(service, &sync.Mutex{})
+	turn := stored.(*sync.Mutex)
+	turn.Lock()
+	return turn.Unlock
 }
 
-func takeTurn(service string) (end func()) {
-	turnOf(service).Lock()
-	return turnOf(service).Unlock
-}
+// holdPins is taken, after the service's turn, while its pins and its override file may disagree. It is apart from
+// the turn so that a pin can yield to an edit without waiting for Docker.
+func holdPins(service string) (end func()) { return takeTurn(service + " pins") }
 
 func (c composed) engine() *docker.Engine { return c.container.Engine }
 

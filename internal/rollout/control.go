@@ -6,13 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/docker/go-units"
 
-	"sluice/internal/docker"
 	"sluice/internal/gate"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 	"sluice/internal/roster"
 	"sluice/internal/timespan"
@@ -76,14 +75,11 @@ func (j Job) startControls(ctx context.Context, p roster.Pool) error {
 			return err
 		}
 	}
-	env := map[string]*string{}
-	for name, value := range j.Settings.CanaryEnv {
-		env[name] = &value
-	}
+	env := setting(j.Settings.CanaryEnv)
 	live := j
 	live.Canary = j.Baseline
 	for i, template := range controlTemplates(p) {
-		name := fmt.Sprintf("%s-control-%s-%d", strings.ReplaceAll(j.Service, "+", "-"), j.ID, i+1)
+		name := fmt.Sprint(j.containerName("control"), "-", i+1)
 		if slices.ContainsFunc(p.Controls, func(c docker.Container) bool { return c.Name() == name && c.Started() }) {
 			continue
 		}
@@ -127,11 +123,7 @@ func (j Job) removeControls(ctx context.Context, p roster.Pool) error {
 	if err := j.stop(ctx, p.Controls); err != nil {
 		return err
 	}
-	var errs []error
-	for _, c := range p.Controls {
-		errs = append(errs, c.Discard(ctx))
-	}
-	return errors.Join(errs...)
+	return discard(ctx, p.Controls)
 }
 
 // withoutControl has the gates that a canary can fail for its youth pause, unless the owner has chosen their action.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"sluice/internal/compose"
-	"sluice/internal/docker"
 	"sluice/internal/ledger"
+	"sluice/internal/outside/compose"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 	"sluice/internal/roster"
 )

@@ -8,8 +8,8 @@ import (
 
 	"github.com/docker/go-units"
 
-	"sluice/internal/docker"
 	"sluice/internal/ledger"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 	"sluice/internal/roster"
 )

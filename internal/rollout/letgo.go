@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"sluice/internal/docker"
 	"sluice/internal/ledger"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 	"sluice/internal/roster"
 )
@@ -29,6 +29,7 @@ func (s Systems) LetGo(ctx context.Context, p roster.Pool) (notes []string, err 
 		return nil, err
 	}
 	defer takeTurn(p.Name)()
+	defer holdPins(p.Name)()
 	if err := s.Ledger.SetDocument(ctx, p.Name, letGoDocument, true); err != nil {
 		return nil, err
 	}

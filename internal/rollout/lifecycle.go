@@ -3,13 +3,15 @@ package rollout
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"strings"
+	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"sluice/internal/config"
-	"sluice/internal/docker"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 	"sluice/internal/roster"
 	"sluice/internal/timespan"
@@ -24,10 +26,13 @@ func (j Job) envChange(ctx context.Context) (map[string]*string, error) {
 			env[name] = originals[name]
 		}
 	}
-	for name, value := range j.Canary.Env {
-		env[name] = &value
-	}
+	maps.Copy(env, setting(j.Canary.Env))
 	return env, err
+}
+
+// containerName is that of a container which plays a part in the release.
+func (j Job) containerName(part string) string {
+	return strings.ReplaceAll(j.Service, "+", "-") + "-" + part + "-" + j.ID
 }
 
 // clone creates a container that runs the release's version.
@@ -88,6 +93,12 @@ func start(ctx context.Context, c docker.Container) error {
 	return err
 }
 
+// saveLog keeps a container's last lines with the release, without what they repeat of replayed requests.
+func (j Job) saveLog(ctx context.Context, c docker.Container) error {
+	log, _ := c.LastLines(ctx) // some logging drivers cannot be read
+	return j.Ledger.SaveLog(ctx, j.ID, j.Fleet.Mask(ctx, j.Service, j.Settings.Routing, log))
+}
+
 const resyncEvery = 2 * time.Second
 
 // awaitReady waits until Docker's health check and every gateway's pass for the chosen containers.
@@ -141,14 +152,31 @@ func (j Job) unready(ctx context.Context, containers []docker.Container) (why st
 
 // stop stops containers, each only after it has left every gateway and its requests have ended.
 func (j Job) stop(ctx context.Context, containers []docker.Container) error {
-	group := &errgroup.Group{}
-	for _, c := range containers {
-		group.Go(func() error {
-			if err := j.drain(ctx, c); err != nil {
-				return err
-			}
-			return c.Stop(ctx)
-		})
+	return each(containers, func(c docker.Container) error {
+		if err := j.drain(ctx, c); err != nil {
+			return err
+		}
+		return c.Stop(ctx)
+	})
+}
+
+func discard(ctx context.Context, containers []docker.Container) error {
+	return each(containers, func(c docker.Container) error { return c.Discard(ctx) })
+}
+
+// each works on all the containers at once, and waits for them all. An error that is worth a retry comes before an
+// ending, so that no container is left halfway.
+func each(containers []docker.Container, work func(docker.Container) error) error {
+	errs := make([]error, len(containers))
+	var wg sync.WaitGroup
+	for i, c := range containers {
+		wg.Go(func() { errs[i] = work(c) })
 	}
-	return group.Wait()
+	wg.Wait()
+	for _, err := range errs {
+		if _, final := errors.AsType[*release.Ending](err); err != nil && !final {
+			return err
+		}
+	}
+	return cmp.Or(errs...)
 }

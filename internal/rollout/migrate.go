@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"sluice/internal/docker"
 	"sluice/internal/ledger"
+	"sluice/internal/outside/docker"
 	"sluice/internal/plain"
 	"sluice/internal/release"
 )
@@ -71,9 +71,7 @@ func (j Job) FinishMigration(ctx context.Context) error {
 	return c.Discard(ctx)
 }
 
-func (j Job) migrationName() string {
-	return strings.ReplaceAll(j.Service, "+", "-") + "-migrate-" + j.ID
-}
+func (j Job) migrationName() string { return j.containerName("migrate") }
 
 func (j Job) findMigration(ctx context.Context) (c docker.Container, found bool, err error) {
 	for _, engine := range j.Roster.Engines(j.Settings) {

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"sync"
 
-	"sluice/internal/compose"
-	"sluice/internal/docker"
 	"sluice/internal/ledger"
+	"sluice/internal/outside/compose"
+	"sluice/internal/outside/docker"
 	"sluice/internal/roster"
 )
 

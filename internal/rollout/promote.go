@@ -6,13 +6,13 @@ import (
 	"slices"
 
 	"sluice/internal/config"
-	"sluice/internal/docker"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 	"sluice/internal/roster"
 )
 
-// ReplaceContainer replaces one of the owner's containers with one that runs the new version, and
-// reports whether more are left. The old one is the only record of its settings, so it is deleted last.
+// ReplaceContainer replaces the next of the owner's containers with ones that run the new version, and
+// reports whether more are left. An old one is the only record of its settings, so it is deleted last.
 func (j Job) ReplaceContainer(ctx context.Context) (more bool, err error) {
 	p, err := j.Roster.Sync(ctx, j.Service)
 	if err != nil || j.Settings.Promotion == config.Keep {
@@ -22,20 +22,36 @@ func (j Job) ReplaceContainer(ctx context.Context) (more bool, err error) {
 		return false, err
 	}
 	waiting := slices.DeleteFunc(slices.Clone(p.Own), func(c docker.Container) bool { return p.Promoted(c) && !c.Retired() })
-	if len(waiting) == 0 {
-		return false, nil
+	// Those that an earlier attempt began on come first.
+	batch := slices.DeleteFunc(slices.Clone(waiting), func(c docker.Container) bool { return !c.Retired() })
+	if len(batch) == 0 && len(waiting) > 0 {
+		batch = slices.DeleteFunc(slices.Clone(waiting), func(c docker.Container) bool { return c.Engine != waiting[0].Engine })
+		batch = batch[:min(len(batch), batchSize(len(p.Own), len(p.Own)-len(waiting), len(roster.Fit(p.Canaries))))]
 	}
-	old := waiting[max(0, slices.IndexFunc(waiting, docker.Container.Retired))]
+	return len(waiting) > len(batch), each(batch, func(old docker.Container) error { return j.replaceOrReinstate(ctx, old) })
+}
+
+// batchSize is how many containers are replaced at once. The canaries carry the gateways' traffic meanwhile, but
+// other containers may call the service by name, so three quarters of it stay up. The first goes alone, in case
+// replacements cannot start.
+func batchSize(replicas, replaced, canaries int) int {
+	if replaced == 0 {
+		return 1
+	}
+	return max(1, min(replicas/4, canaries))
+}
+
+func (j Job) replaceOrReinstate(ctx context.Context, old docker.Container) error {
 	if !old.Retired() {
 		if err := j.drain(ctx, old); err != nil {
-			return false, err
+			return err
 		}
 	}
-	err = j.replace(ctx, old)
+	err := j.replace(ctx, old)
 	if _, final := errors.AsType[*release.Ending](err); final || docker.IsRefusal(err) {
-		return false, j.reinstate(ctx, old, err)
+		return j.reinstate(ctx, old, err)
 	}
-	return len(waiting) > 1, err
+	return err
 }
 
 // succeed retires a container and creates its replacement, without stopping the one or starting the other. That
@@ -81,8 +97,7 @@ func (j Job) replace(ctx context.Context, old docker.Container) error {
 func (j Job) reinstate(ctx context.Context, old docker.Container, cause error) error {
 	if _, err := old.Engine.Inspect(ctx, old.ID()); err == nil {
 		if failed, err := old.Engine.Inspect(ctx, old.OwnName()); err == nil && failed.Label(docker.LabelRelease) == j.ID {
-			log, _ := failed.LastLines(ctx) // some logging drivers cannot be read
-			if err := errors.Join(j.Ledger.SaveLog(ctx, j.ID, log), failed.Remove(ctx)); err != nil {
+			if err := errors.Join(j.saveLog(ctx, failed), failed.Remove(ctx)); err != nil {
 				return err
 			}
 		}
@@ -120,13 +135,8 @@ func (j Job) RemoveSurplus(ctx context.Context) error {
 	if err := j.stop(ctx, slices.Concat(old, canaries)); err != nil {
 		return err
 	}
-	for _, c := range old {
-		err = errors.Join(err, c.Remove(ctx))
-	}
-	for _, c := range canaries {
-		err = errors.Join(err, c.Discard(ctx))
-	}
-	if err != nil {
+	remove := func(c docker.Container) error { return c.Remove(ctx) }
+	if err := errors.Join(each(old, remove), discard(ctx, canaries)); err != nil {
 		return err
 	}
 	return j.clearWeights(ctx)

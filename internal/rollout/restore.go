@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"sluice/internal/compose"
-	"sluice/internal/docker"
+	"sluice/internal/outside/compose"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 	"sluice/internal/roster"
 	"sluice/internal/timespan"
@@ -92,6 +92,7 @@ func (s Systems) restore(ctx context.Context, service, id string) error {
 	}
 	// What Compose started is all there is. It becomes the baseline, which the roster reports as drift.
 	slog.Warn("cannot put the live version back", "service", service, "container", c.OwnName(), "error", err)
+	defer holdPins(service)()
 	pins, err := s.Ledger.Pins(ctx, service)
 	pin := composedOf(c, pins).pin
 	pin.Hidden, pin.Env = "", nil
@@ -101,6 +102,7 @@ func (s Systems) restore(ctx context.Context, service, id string) error {
 // dropUnreadFile gives up an override file that Compose made a container without, because it was run with -f or
 // came before the file was back. The container's labels fit the owner's files alone, so "up" would recreate it.
 func (s Systems) dropUnreadFile(ctx context.Context, service string, c docker.Container) error {
+	defer holdPins(service)()
 	pins, err := s.Ledger.Pins(ctx, service)
 	made := composedOf(c, pins)
 	read := compose.Paths(made.project.Directory, c.Label(docker.ComposeFiles))

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"sluice/internal/compose"
-	"sluice/internal/docker"
+	"sluice/internal/outside/compose"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 	"sluice/internal/roster"
 )

@@ -14,7 +14,7 @@ import (
 	"slices"
 
 	"sluice/internal/auth"
-	"sluice/internal/docker"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 	"sluice/internal/roster"
 	"sluice/internal/secret"

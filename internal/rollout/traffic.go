@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"sluice/internal/bake"
-	"sluice/internal/docker"
 	"sluice/internal/fleet"
 	"sluice/internal/gateway/api"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 	"sluice/internal/roster"
 	"sluice/internal/timespan"
@@ -117,7 +117,7 @@ func (j Job) StopTraffic(ctx context.Context, ending release.Ending, uncommit bo
 	case all && guard.State == api.Committed:
 		return guard, nil
 	case api.Is(err, api.CodeLastVersion):
-		j.Mention(ctx, release.EventPaused, ending.Withheld(j.Service, j.Canary.Name))
+		j.Mention(ctx, release.EventPaused, ending.NotEnforced(j.Service, j.Canary.Name))
 		return guard, err
 	}
 	// A gateway without this guard gets it just to be tripped, so that no late retry can give weight.

@@ -7,9 +7,9 @@ import (
 	"maps"
 	"slices"
 
-	"sluice/internal/compose"
-	"sluice/internal/docker"
 	"sluice/internal/ledger"
+	"sluice/internal/outside/compose"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 	"sluice/internal/roster"
 )

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"sluice/internal/docker"
 	"sluice/internal/ledger"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 	"sluice/internal/roster"
 	"sluice/internal/timespan"
@@ -158,8 +158,7 @@ func (j Job) awaitSteady(ctx context.Context, c docker.Container, mustBeHealthy 
 			return "", nil
 		}
 		if fault != "" {
-			log, _ := c.LastLines(ctx) // some logging drivers cannot be read
-			return fault + " on " + j.Canary.Name, j.Ledger.SaveLog(ctx, j.ID, log)
+			return fault + " on " + j.Canary.Name, j.saveLog(ctx, c)
 		}
 		if err := timespan.Sleep(ctx, 250*time.Millisecond); err != nil {
 			return "", err

@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"sluice/internal/docker"
 	"sluice/internal/gateway/api"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 )
 

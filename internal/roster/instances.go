@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"sluice/internal/docker"
 	"sluice/internal/gateway/api"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 )
 

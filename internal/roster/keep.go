@@ -10,14 +10,14 @@ import (
 	"time"
 
 	"sluice/internal/config"
-	"sluice/internal/docker"
+	"sluice/internal/outside/docker"
 )
 
 const (
 	// relistEvery catches what no event announces, such as a gateway that has lost its state.
 	relistEvery = 10 * time.Second
 	// relistRate keeps hundreds of services from taxing Docker, by making the period longer.
-	relistRate = 100 * time.Millisecond
+	relistRate = 300 * time.Millisecond
 	retryAfter = time.Second
 	syncers    = 8
 )

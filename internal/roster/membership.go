@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"sluice/internal/config"
-	"sluice/internal/docker"
 	"sluice/internal/gateway/api"
 	"sluice/internal/ledger"
+	"sluice/internal/outside/docker"
 )
 
 // Reload puts a configuration in force. A service that it leaves out keeps serving, by its last settings,

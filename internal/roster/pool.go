@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"sluice/internal/config"
-	"sluice/internal/docker"
 	"sluice/internal/ledger"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 )
 

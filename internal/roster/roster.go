@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"sluice/internal/config"
-	"sluice/internal/docker"
 	"sluice/internal/fleet"
 	"sluice/internal/gateway/api"
 	"sluice/internal/ledger"
+	"sluice/internal/outside/docker"
 )
 
 // lookTimeout is how long an engine may take to list a service before it counts as unseen.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"sluice/internal/docker"
 	"sluice/internal/ledger"
+	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 )
 

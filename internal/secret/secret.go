@@ -35,7 +35,8 @@ func (r Ref) Read() (string, error) {
 		}
 		value, source = string(content), "file "+r.File
 	}
-	if value = strings.Trim(value, " \t\r\n\ufeff"); value == "" {
+	value = strings.Trim(value, " \t\r\n\ufeff")
+	if value == "" {
 		return "", fmt.Errorf("%s is empty, and should hold a secret", source)
 	}
 	return value, nil

@@ -108,18 +108,11 @@ func (s *server) askSignal(c call) (pages.Confirmation, error) {
 	if !pages.Offers(signal) {
 		return pages.Confirmation{}, refuse(http.StatusNotFound, "The pages have no action %.60q.", signal)
 	}
-	r, err := s.target(c)
+	r, events, err := s.signalTarget(c, signal)
 	if err != nil {
 		return pages.Confirmation{}, err
 	}
-	if r.Phase == release.Ended {
-		return pages.Confirmation{}, alreadyEnded(r)
-	}
-	if err := r.Accepts(signal); err != nil {
-		return pages.Confirmation{}, refuse(http.StatusConflict, "%v", err)
-	}
-	events, err := s.Ledger.Events(c.Context(), r.ID, 0)
-	return pages.ReleaseData{Release: r, Events: events}.AskSignal(signal), err
+	return pages.ReleaseData{Release: r, Events: events}.AskSignal(signal), nil
 }
 
 func (s *server) doSignal(c call, answer pages.Answer) (string, error) {

@@ -51,7 +51,8 @@ func (f *firingAlerts) UnmarshalJSON(list []byte) error {
 			return err
 		}
 		if count > maxAlerts || len(text) > maxAlertSize {
-			return refuse(http.StatusRequestEntityTooLarge, "a batch is limited to %d alerts, and an alert to %d MiB", maxAlerts, maxAlertSize>>20)
+			return refuse(http.StatusRequestEntityTooLarge, "a batch is limited to %d alerts, and an alert to %d MiB",
+				maxAlerts, maxAlertSize>>20)
 		}
 		var a alert
 		if err := json.Unmarshal(text, &a); err != nil {
@@ -86,9 +87,10 @@ func (s *server) alerts(c call) ([]api.AlertResult, error) {
 		Alerts firingAlerts `json:"alerts"`
 	}
 	err = json.Unmarshal(body, &batch)
-	if _, overLimit := errors.AsType[*api.Error](err); overLimit {
+	if isRefusal(err) { // the batch is over a limit
 		return nil, err
-	} else if err != nil || batch.Alerts == nil {
+	}
+	if err != nil || batch.Alerts == nil {
 		return nil, refuse(http.StatusBadRequest, "the body is not Alertmanager's webhook payload, with a list of alerts")
 	}
 	firing := batch.Alerts
@@ -156,7 +158,8 @@ func hasPrompt(v release.Version, prompt string) bool {
 
 func (a alert) trip(actor string) gateway.Trip {
 	name := plain.Clip(plain.Line(cmp.Or(a.Labels["alertname"], "unnamed")), 60)
-	reason := strings.TrimSuffix(fmt.Sprintf("alert %s fired: %s", name, cmp.Or(a.Annotations["summary"], a.Annotations["description"])), ": ")
+	summary := cmp.Or(a.Annotations["summary"], a.Annotations["description"])
+	reason := strings.TrimSuffix(fmt.Sprintf("alert %s fired: %s", name, summary), ": ")
 	return gateway.Trip{Gate: "alert:" + name, Reason: plain.Clip(plain.Line(reason), release.MaxText/4), Actor: actor, Automatic: true}
 }
 
@@ -169,13 +172,15 @@ func (s *server) stopFor(ctx context.Context, r release.Release, trip gateway.Tr
 		if first := guard.Trip; first == nil || first.Gate != trip.Gate {
 			return api.AlertResult{Detail: "the canary had already been stopped"}, tripErr
 		}
-		blockErr := s.Ledger.Block(ctx, release.Block{Service: r.Service, Version: r.Canary, Reason: trip.Reason, Release: r.ID, Actor: trip.Actor})
+		block := release.Block{Service: r.Service, Version: r.Canary, Reason: trip.Reason, Release: r.ID, Actor: trip.Actor}
+		blockErr := s.Ledger.Block(ctx, block)
 		_ = s.send(ctx, r, release.SignalAbort, command, followUpTimeout) // the workflow also watches the guard
 		return api.AlertResult{Stopped: true, Detail: trip.Reason}, errors.Join(tripErr, blockErr)
 	case gateway.Is(tripErr, gateway.CodeCommitted):
 		return api.AlertResult{Detail: "the canary is committed"}, nil
 	case gateway.Is(tripErr, gateway.CodeLastVersion):
-		held := release.Event{Kind: release.EventGate, Actor: trip.Actor, Message: trip.Reason + "; the canary keeps its traffic, since no baseline instance can serve"}
+		message := trip.Reason + "; the canary keeps its traffic, since no baseline instance can serve"
+		held := release.Event{Kind: release.EventGate, Actor: trip.Actor, Message: message}
 		return api.AlertResult{}, errors.Join(tripErr, s.Ledger.Record(ctx, r, ledger.Entry{Once: trip.Gate, Event: held}))
 	case tripErr != nil:
 		return api.AlertResult{}, tripErr

@@ -41,7 +41,8 @@ func (s *server) block(c call) (release.Block, error) {
 		return release.Block{}, err
 	}
 	defer s.BlocksChanged(service)
-	if err := s.Ledger.BlockName(c.Context(), service, change.Version, change.Actor, cmp.Or(change.Reason, "blocked by "+change.Actor)); err != nil {
+	reason := cmp.Or(change.Reason, "blocked by "+change.Actor)
+	if err := s.Ledger.BlockName(c.Context(), service, change.Version, change.Actor, reason); err != nil {
 		return release.Block{}, err
 	}
 	blocks, err := s.Ledger.Blocks(c.Context(), service)

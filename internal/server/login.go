@@ -69,7 +69,8 @@ func (s *server) loginByToken(w http.ResponseWriter, r *http.Request) {
 
 // ownPage returns a path if it stays among the pages, and otherwise the overview's.
 func ownPage(next string) string {
-	if next = path.Clean(next); !strings.HasPrefix(next, api.PagesPath) || strings.ContainsRune(next, '\\') {
+	next = path.Clean(next)
+	if !strings.HasPrefix(next, api.PagesPath) || strings.ContainsRune(next, '\\') {
 		return api.PagesPath
 	}
 	return next

@@ -20,11 +20,15 @@ type metrics struct {
 }
 
 func newMetrics(s *server) *metrics {
-	requests := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "sluice_api_requests_total", Help: "Calls to sluiced's API."}, []string{"route", "code"})
-	build := prometheus.NewGauge(prometheus.GaugeOpts{Name: "sluice_build_info", Help: "The version of sluiced.", ConstLabels: prometheus.Labels{"version": buildinfo.Version}})
+	requests := prometheus.NewCounterVec(
+		prometheus.CounterOpts{Name: "sluice_api_requests_total", Help: "Calls to sluiced's API."}, []string{"route", "code"})
+	build := prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "sluice_build_info", Help: "The version of sluiced.", ConstLabels: prometheus.Labels{"version": buildinfo.Version},
+	})
 	build.Set(1)
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(requests, build, ledgerCollector{s}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(requests, build, ledgerCollector{s})
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return &metrics{promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}), requests}
 }
 

@@ -7,9 +7,11 @@ import (
 	"strconv"
 	"time"
 
+	gatewayapi "sluice/internal/gateway/api"
 	"sluice/internal/ledger"
 	"sluice/internal/release"
 	"sluice/internal/server/api"
+	"sluice/internal/timespan"
 )
 
 const (
@@ -32,7 +34,8 @@ func (s *server) target(c call) (release.Release, error) {
 	if !listed || !c.caller.Covers(name) {
 		r, err := s.Ledger.Release(ctx, name)
 		if errors.Is(err, ledger.ErrNotFound) || err == nil && !c.caller.Covers(r.Service) {
-			return release.Release{}, refuse(http.StatusNotFound, "token %q sees no service or release %.60q; %s", c.caller.Name, name, s.choices(c, name))
+			return release.Release{}, refuse(http.StatusNotFound, "token %q sees no service or release %.60q; %s",
+				c.caller.Name, name, s.choices(c, name))
 		}
 		return r, err
 	}
@@ -79,8 +82,8 @@ func (s *server) awaitEvent(c call, id string, after int64, wait time.Duration) 
 		if events, err := s.Ledger.Events(c.Context(), id, after); err != nil || len(events) > 0 {
 			return err
 		}
-		if !pause(c.Context(), min(interval, time.Until(deadline))) {
-			return fmt.Errorf("sluiced is stopping: %w", c.Context().Err())
+		if err := timespan.Sleep(c.Context(), min(interval, time.Until(deadline))); err != nil {
+			return fmt.Errorf("sluiced is stopping: %w", err)
 		}
 	}
 	return nil
@@ -110,7 +113,7 @@ func (s *server) preview(c call) (api.Preview, error) {
 		return api.Preview{}, alreadyEnded(r)
 	}
 	secret, err := s.Ledger.PreviewSecret(c.Context(), r.ID)
-	return api.Preview{Header: "X-Sluice-Preview", Value: secret}, err
+	return api.Preview{Header: gatewayapi.PreviewHeader, Value: secret}, err
 }
 
 func alreadyEnded(r release.Release) error {

@@ -3,8 +3,11 @@ package server
 import (
 	"cmp"
 	"errors"
+	"log/slog"
 	"net/http"
 
+	gateway "sluice/internal/gateway/api"
+	"sluice/internal/ledger"
 	"sluice/internal/release"
 	"sluice/internal/server/api"
 )
@@ -43,7 +46,8 @@ func (s *server) overview(c call, filter string, names []string) ([]api.Service,
 	services := make([]api.Service, len(names))
 	for i, name := range names {
 		summary := summaries[name]
-		services[i] = api.Service{Name: name, Live: summary.Live, Drift: summary.Drift, Release: cmp.Or(open[name], summary.Last), Blocks: summary.Blocks}
+		shown := cmp.Or(open[name], summary.Last)
+		services[i] = api.Service{Name: name, Live: summary.Live, Drift: summary.Drift, Release: shown, Blocks: summary.Blocks}
 	}
 	return services, nil
 }
@@ -60,4 +64,36 @@ func (s *server) service(c call) (detail api.ServiceDetail, err error) {
 		detail.TrafficError = err.Error()
 	}
 	return detail, nil
+}
+
+func (s *server) routes(c call) ([]gateway.Route, error) {
+	name := c.PathValue("service")
+	if err := s.known(c, name, http.StatusNotFound); err != nil {
+		return nil, err
+	}
+	routes, err := s.Fleet.Routes(c.Context(), name)
+	if err != nil {
+		return nil, refuse(http.StatusServiceUnavailable, "the routes of %s cannot be read: %v", name, err)
+	}
+	return routes, nil
+}
+
+func (s *server) forget(c call) (api.Forgotten, error) {
+	name := c.PathValue("service")
+	_, listed := s.Config().Services[name]
+	state, err := s.Ledger.Service(c.Context(), name)
+	if err != nil {
+		return api.Forgotten{}, err
+	}
+	if state.Live.Name == "" && !listed {
+		return api.Forgotten{}, refuse(http.StatusNotFound, "Sluice has no record of a service %.60q", name)
+	}
+	notes, err := s.Forget(c.Context(), name)
+	if errors.Is(err, ledger.ErrBusy) {
+		return api.Forgotten{}, refuse(http.StatusConflict, "a release of %s has yet to end. To follow it: sluice watch %[1]s", name)
+	} else if err != nil {
+		return api.Forgotten{}, err
+	}
+	slog.Info("forgot a service", "service", name, "by", c.caller.Name)
+	return api.Forgotten{Service: name, Notes: notes}, nil
 }

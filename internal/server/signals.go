@@ -9,9 +9,9 @@ import (
 	"time"
 
 	gateway "sluice/internal/gateway/api"
+	"sluice/internal/outside/temporal"
 	"sluice/internal/release"
 	"sluice/internal/server/api"
-	"sluice/internal/temporal"
 )
 
 // How long to wait for Temporal: less when the traffic has already stopped, and the signal only
@@ -36,13 +36,17 @@ func (s *server) signal(c call) (api.Signalled, error) {
 	command.Actor = release.Actor(c.caller.Name, command.Actor)
 	trip := gateway.Trip{Actor: command.Actor, Reason: command.Reason, NoBlock: command.NoBlock}
 
-	r, after, err := s.signalTarget(c, sent.Signal)
-	if _, refused := errors.AsType[*api.Error](err); err != nil && !refused && sent.Signal == release.SignalAbort {
+	r, events, err := s.signalTarget(c, sent.Signal)
+	if err != nil && !isRefusal(err) && sent.Signal == release.SignalAbort {
 		return s.abortBlind(c, trip, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return sent, err
 	}
-	sent.Release, sent.Service, sent.After = r.ID, r.Service, after
+	sent.Release, sent.Service = r.ID, r.Service
+	if len(events) > 0 {
+		sent.After = events[len(events)-1].Seq
+	}
 	if sent.Signal == release.SignalAbort {
 		sent.Warning, err = s.abort(c.Context(), r, trip, command)
 		sent.MayServe = err == nil && sent.Warning != "" && !s.stoppedEverywhere(c.Context(), r)
@@ -51,22 +55,19 @@ func (s *server) signal(c call) (api.Signalled, error) {
 	return sent, s.send(c.Context(), r, sent.Signal, command, signalTimeout)
 }
 
-// signalTarget returns the release, if it accepts the signal now, and its last event.
-func (s *server) signalTarget(c call, signal release.Signal) (r release.Release, after int64, err error) {
+// signalTarget returns the release and its timeline, if it accepts the signal now.
+func (s *server) signalTarget(c call, signal release.Signal) (r release.Release, events []release.Event, err error) {
 	if r, err = s.target(c); err != nil {
-		return r, 0, err
+		return r, nil, err
 	}
 	if r.Phase == release.Ended {
-		return r, 0, alreadyEnded(r)
+		return r, nil, alreadyEnded(r)
 	}
 	if err := r.Accepts(signal); err != nil {
-		return r, 0, refuse(http.StatusConflict, "%v", err)
+		return r, nil, refuse(http.StatusConflict, "%v", err)
 	}
-	events, err := s.Ledger.Events(c.Context(), r.ID, 0)
-	if len(events) > 0 {
-		after = events[len(events)-1].Seq
-	}
-	return r, after, err
+	events, err = s.Ledger.Events(c.Context(), r.ID, 0)
+	return r, events, err
 }
 
 func (s *server) send(ctx context.Context, r release.Release, signal release.Signal, command release.Command, timeout time.Duration) error {
@@ -74,7 +75,8 @@ func (s *server) send(ctx context.Context, r release.Release, signal release.Sig
 	defer cancel()
 	err := s.Temporal.Signal(ctx, r.WorkflowID, r.RunID, signal, command)
 	if errors.Is(err, temporal.ErrNotRunning) {
-		return refuse(http.StatusConflict, "release %s cannot be signalled: %v. If it was terminated, the reconciler will clean up", r.ID, err)
+		return refuse(http.StatusConflict, "release %s cannot be signalled: %v. If it was terminated, the reconciler will clean up",
+			r.ID, err)
 	}
 	return err
 }
@@ -86,10 +88,12 @@ func (s *server) abort(ctx context.Context, r release.Release, trip gateway.Trip
 	guard, tripErr := s.trip(ctx, r, trip)
 	switch {
 	case guard.State == gateway.Tripped:
-		if err := errors.Join(tripErr, s.send(ctx, r, release.SignalAbort, command, followUpTimeout)); tripErr != nil {
-			return fmt.Sprintf("the canary is stopped, but not yet on every gateway: %v", err), nil
-		} else if _, closed := errors.AsType[*api.Error](err); err != nil && !closed {
-			return fmt.Sprintf("the canary gets no more traffic, and will be removed once Temporal is back: %v", err), nil
+		sendErr := s.send(ctx, r, release.SignalAbort, command, followUpTimeout)
+		if tripErr != nil {
+			return fmt.Sprintf("the canary is stopped, but not yet on every gateway: %v", errors.Join(tripErr, sendErr)), nil
+		}
+		if sendErr != nil && !isRefusal(sendErr) { // a refusal says that the workflow has closed already
+			return fmt.Sprintf("the canary gets no more traffic, and will be removed once Temporal is back: %v", sendErr), nil
 		}
 		return "", nil
 	case gateway.Is(tripErr, gateway.CodeCommitted):

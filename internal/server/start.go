@@ -9,6 +9,7 @@ import (
 	"sluice/internal/auth"
 	"sluice/internal/release"
 	"sluice/internal/server/api"
+	"sluice/internal/timespan"
 )
 
 // startTimeout is how long a caller waits for Temporal before hearing that it is down.
@@ -56,7 +57,7 @@ func (s *server) start(c call) (api.Release, error) {
 			return started, err
 		}
 		// A workflow outlives its release by a moment. Attaching then would report the old outcome.
-		if !pause(ctx, 20*time.Millisecond) {
+		if timespan.Sleep(ctx, 20*time.Millisecond) != nil {
 			return api.Release{}, errors.New("the last release of this version has not closed yet; try again")
 		}
 	}
@@ -72,17 +73,8 @@ func (s *server) dryRun(c call) ([]release.Finding, error) {
 
 func (s *server) doctor(c call) ([]release.Finding, error) {
 	if len(c.caller.Services) > 0 {
-		return nil, refuse(http.StatusForbidden, "the doctor reports on every service, and token %q is limited to some; try release --dry-run", c.caller.Name)
+		return nil, refuse(http.StatusForbidden, "the doctor reports on every service, and token %q is limited to some; "+
+			"try release --dry-run", c.caller.Name)
 	}
 	return s.Checker.Doctor(c.Context()), nil
-}
-
-// pause waits, and reports whether the context is still live.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -21,6 +21,7 @@ import (
 	"sluice/internal/config"
 	"sluice/internal/fleet"
 	"sluice/internal/gateway"
+	"sluice/internal/gateway/admin"
 	router "sluice/internal/gateway/api"
 	"sluice/internal/ledger"
 	"sluice/internal/release"
@@ -94,7 +95,7 @@ func newWorld(t testing.TB) *world {
 	cfg.DataDir = t.TempDir()
 	g, err := gateway.Open(&cfg)
 	require.NoError(t, err)
-	w := &world{t: t, admin: httptest.NewServer(g.Admin()), temporal: &workflows{runs: map[string]string{}}}
+	w := &world{t: t, admin: httptest.NewServer(admin.Handler(g)), temporal: &workflows{runs: map[string]string{}}}
 	t.Cleanup(func() { w.admin.Close(); _ = g.Close() })
 	w.gateway = &router.Client{URL: w.admin.URL, Token: cfg.GatewayToken().Read, HTTP: w.admin.Client()}
 	gateways, err := fleet.New([]config.Endpoint{{URL: w.admin.URL, Token: cfg.GatewayToken()}})

@@ -6,8 +6,8 @@ import (
 	"log/slog"
 
 	"sluice/internal/ledger"
+	"sluice/internal/outside/temporal"
 	"sluice/internal/release"
-	"sluice/internal/temporal"
 )
 
 // HandOver replaces each workflow run that this sluiced cannot replay with one that goes on from the ledger.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"sluice/internal/docker"
+	"sluice/internal/outside/docker"
 )
 
 const (

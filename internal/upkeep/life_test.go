@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"sluice/internal/docker"
+	"sluice/internal/outside/docker"
 )
 
 func TestWhatCountsAgainstAPromotedVersion(t *testing.T) {

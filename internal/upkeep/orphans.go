@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"sluice/internal/ledger"
+	"sluice/internal/outside/temporal"
 	"sluice/internal/release"
-	"sluice/internal/temporal"
 	"sluice/internal/timespan"
 )
 

@@ -8,12 +8,13 @@ import (
 	"slices"
 	"time"
 
-	"sluice/internal/docker"
+	"sluice/internal/fleet"
 	"sluice/internal/ledger"
+	"sluice/internal/outside/docker"
+	"sluice/internal/outside/temporal"
 	"sluice/internal/plain"
 	"sluice/internal/release"
 	"sluice/internal/roster"
-	"sluice/internal/temporal"
 	"sluice/internal/timespan"
 )
 
@@ -22,6 +23,7 @@ import (
 type Probation struct {
 	Ledger   *ledger.Ledger
 	Roster   *roster.Roster
+	Fleet    *fleet.Fleet
 	Temporal *temporal.Client
 
 	// mishaps holds what has happened on each engine since the start of the earliest release that is being watched.
@@ -90,7 +92,7 @@ func (w *Probation) judge(ctx context.Context, r release.Release, p roster.Pool,
 			Worker:  slices.ContainsFunc(p.Workers, func(worker docker.Container) bool { return worker.ID() == c.ID() }),
 			Mishaps: slices.DeleteFunc(slices.Clone(w.mishaps[c.Engine]), func(m docker.Mishap) bool { return m.Container != c.ID() }),
 		}
-		if life.Fault() == "" {
+		if life.Fault() == "" { // the engine's start can only excuse a fault, so it is not asked for without one
 			continue
 		}
 		var err error
@@ -99,16 +101,22 @@ func (w *Probation) judge(ctx context.Context, r release.Release, p roster.Pool,
 		}
 		if fault := life.Fault(); fault != "" {
 			log, _ := c.LastLines(ctx) // some logging drivers cannot be read
-			return errors.Join(w.Ledger.SaveLog(ctx, r.ID, log), w.revert(ctx, r, c.Name()+" "+fault))
+			return errors.Join(w.saveLog(ctx, r, p, log), w.revert(ctx, r, c.Name()+" "+fault))
 		}
 	}
 	return nil
 }
 
+// saveLog masks what was replayed, since with promotion: keep the container was the canary.
+func (w *Probation) saveLog(ctx context.Context, r release.Release, p roster.Pool, log string) error {
+	return w.Ledger.SaveLog(ctx, r.ID, w.Fleet.Mask(ctx, r.Service, p.Service.Routing, log))
+}
+
 // revert asks for one rollback. It leaves alone a release that is under way, which may be the fix.
 func (w *Probation) revert(ctx context.Context, r release.Release, why string) error {
 	later, err := w.Ledger.History(ctx, ledger.Filter{Services: []string{r.Service}})
-	if err != nil || slices.ContainsFunc(later, func(l release.Release) bool { return l.Request.Rollback && l.StartedAt.After(r.EndedAt) }) {
+	undoes := func(l release.Release) bool { return l.Request.Rollback && l.StartedAt.After(r.EndedAt) }
+	if err != nil || slices.ContainsFunc(later, undoes) {
 		return err
 	}
 	if at := slices.IndexFunc(later, func(l release.Release) bool { return l.Phase != release.Ended }); at >= 0 {

@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"sluice/internal/docker"
 	"sluice/internal/gate"
+	"sluice/internal/outside/docker"
 	"sluice/internal/roster"
 )
 

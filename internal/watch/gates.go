@@ -7,10 +7,10 @@ import (
 
 	"sluice/internal/bake"
 	"sluice/internal/gate"
-	"sluice/internal/promql"
+	"sluice/internal/outside/promql"
 	"sluice/internal/release"
 	"sluice/internal/rollout"
-	"sluice/internal/vitals"
+	"sluice/internal/watch/vitals"
 )
 
 // memory is what one watch leaves for the next, through a crash too. It is stored as JSON.

@@ -11,7 +11,7 @@ import (
 	"sluice/internal/release"
 	"sluice/internal/rollout"
 	"sluice/internal/roster"
-	"sluice/internal/vitals"
+	"sluice/internal/watch/vitals"
 )
 
 // processGates runs the gates on the canary's logs, memory and CPU.

@@ -13,7 +13,7 @@ import (
 	"sluice/internal/ledger"
 	"sluice/internal/release"
 	"sluice/internal/rollout"
-	"sluice/internal/vitals"
+	"sluice/internal/watch/vitals"
 )
 
 // save stores a reading, and reports false if this watch has been replaced. Points for the plots grow sparser

@@ -8,12 +8,12 @@ import (
 
 	"sluice/internal/bake"
 	"sluice/internal/gateway/api"
-	"sluice/internal/promql"
+	"sluice/internal/outside/promql"
 	"sluice/internal/release"
 	"sluice/internal/rollout"
 	"sluice/internal/roster"
 	"sluice/internal/timespan"
-	"sluice/internal/vitals"
+	"sluice/internal/watch/vitals"
 )
 
 // Watch watches a release in one state.

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -109,18 +111,21 @@ func TestAReleaseGoesOnWhenItsControlCannotStart(t *testing.T) {
 func TestANewErrorInTheLogPausesAndIsQuotedWithoutSecrets(t *testing.T) {
 	t.Parallel()
 	const secret = "hunter2&hunter2"
-	s := harness.New(t, harness.Options{Plan: briskPlan,
-		Run: []string{"--env", "DB_PASSWORD=" + secret, "--env", "LOG_LINE=ERROR no stock"}})
+	token := filepath.Join(t.TempDir(), "token")
+	require.NoError(t, os.WriteFile(token, []byte("hunter2-token\n"), 0o600))
+	s := harness.New(t, harness.Options{Plan: briskPlan, Run: []string{
+		"--env", "DB_PASSWORD=" + secret, "--env", "LOG_LINE=ERROR no stock", "--volume", token + ":/run/secrets/token:ro",
+	}})
 	load := s.Load(50)
 	id := s.Start(s.Image("v2"))
 	s.Await(id, func(r api.Release) bool { return report(r, gate.Logs).Baseline.Bad > 50 })
-	line, err := json.Marshal(map[string]string{"level": "error", "msg": "cannot sign in to the database with " + secret})
+	line, err := json.Marshal(map[string]string{"level": "error", "msg": "cannot sign in with hunter2-token or " + secret})
 	require.NoError(t, err)
 	s.Control(s.Canaries()[0], "LOG_LINE="+url.QueryEscape(string(line)))
 
 	s.AwaitPhase(id, release.Paused)
 	status := s.Do("status", id, "--json")
-	assert.Regexp(t, `logged this \d+ times in \d+ requests, and the control 0 times in \d+: cannot sign in .* \[\$DB_PASSWORD\]`, status)
+	assert.Regexp(t, `logged this \d+ times in \d+ requests, and the control 0 times in \d+: .* \[token\] or \[\$DB_PASSWORD\]`, status)
 	assert.NotContains(t, status, "hunter2")
 
 	harness.Eventually(t, func() error {

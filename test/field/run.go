@@ -200,7 +200,11 @@ func (r *run) awaitRest(id string) api.Release {
 			now, err = r.API().Release(r.t.Context(), id, 0, 0)
 			return err
 		})
-		late := time.Since(now.StartedAt) > now.Plan.BakeTime()+now.Plan.HoldTime()+overrun
+		planned := now.Plan.BakeTime() + now.Plan.HoldTime()
+		if slices.ContainsFunc(now.Events, func(e release.Event) bool { return e.Kind == release.EventTraffic && e.Percent == 100 }) {
+			planned *= 2 // trouble at 100% has the step baked again
+		}
+		late := time.Since(now.StartedAt) > planned+overrun
 		if now.Outcome != "" || now.Phase == release.Paused || late {
 			return now
 		}

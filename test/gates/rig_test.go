@@ -17,6 +17,7 @@ import (
 	"sluice/internal/config"
 	"sluice/internal/gate"
 	"sluice/internal/gateway"
+	gatewayadmin "sluice/internal/gateway/admin"
 	"sluice/internal/gateway/api"
 	"sluice/internal/timespan"
 )
@@ -91,7 +92,7 @@ func start(t *testing.T) *rig {
 		return server.URL
 	}
 
-	r := &rig{t: t, admin: &api.Client{URL: serve(g.Admin()), Token: cfg.GatewayToken().Read, HTTP: http.DefaultClient}}
+	r := &rig{t: t, admin: &api.Client{URL: serve(gatewayadmin.Handler(g)), Token: cfg.GatewayToken().Read, HTTP: http.DefaultClient}}
 	ctx := t.Context()
 	require.NoError(t, r.admin.PutService(ctx, service, api.Service{Hosts: []string{"*"}, HealthPath: "/healthz", HealthTimeout: timespan.Duration(patience)}))
 	_, err = r.admin.Arm(ctx, service, api.Guard{
@@ -104,7 +105,7 @@ func start(t *testing.T) *rig {
 		require.NoError(t, r.admin.PutInstance(ctx, service, version, api.Instance{Version: version, URL: serve(a)}))
 	}
 
-	front := serve(g.Traffic(config.PublicListener))
+	front := serve(g.Router.Handler(config.PublicListener))
 	var load sync.WaitGroup
 	load.Go(func() { send(ctx, front, &load) })
 	t.Cleanup(load.Wait)

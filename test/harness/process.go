@@ -60,8 +60,13 @@ type Process struct {
 func NewProcess(t T, health string, argv ...string) *Process {
 	p := &Process{Argv: argv, Health: health, t: t, logFile: filepath.Join(TempDir(t), "log")}
 	t.Cleanup(func() {
-		if p.Kill(); t.Failed() {
-			log := p.Log()
+		p.Kill()
+		log, _ := os.ReadFile(p.logFile) // there is none if it was never started
+		// A daemon that was built with the race detector reports there, and runs on.
+		if _, race, found := strings.Cut(string(log), "WARNING: DATA RACE"); found {
+			t.Fatalf("%s has a data race:%.6000s", filepath.Base(argv[0]), race)
+		}
+		if t.Failed() {
 			t.Logf("end of the log of %s:\n%s", filepath.Base(argv[0]), log[max(0, len(log)-4000):])
 		}
 	})

@@ -17,7 +17,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
-	"sluice/internal/temporal"
+	"sluice/internal/outside/temporal"
 )
 
 // Temporal connects to the stack's Temporal frontend, as an outside program would.

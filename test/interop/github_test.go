@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
-	"sluice/internal/notify"
+	"sluice/internal/outside/notify"
 	"sluice/internal/release"
 	"sluice/test/githubstub"
 	"sluice/test/harness"

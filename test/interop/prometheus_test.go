@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"sluice/internal/gate"
-	"sluice/internal/promql"
+	"sluice/internal/outside/promql"
 	"sluice/internal/release"
 	"sluice/internal/server/api"
 	"sluice/test/harness"

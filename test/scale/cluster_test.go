@@ -4,6 +4,7 @@
 package scale
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -154,8 +155,23 @@ func TestCluster(t *testing.T) {
 	}
 
 	t.Log("a bad version is rolled back on the evidence of both gateways")
-	a.Load(50)
-	b.Load(50)
+	loads = []*harness.Load{a.Load(50), b.Load(50)}
 	assert.Contains(t, b.AwaitOutcome(b.Start(b.Image("bad", "ERROR_RATE=0.5")), release.RolledBack).Reason, "errors fired")
+	c.serves(t, "v2")
+	for _, load := range loads {
+		load.Stop()
+	}
+
+	t.Log("with replay on, the reads that only one gateway has seen stop a bad version, and let a good one pass")
+	b.Edit("plan: test", "plan: test\n    replay: true")
+	harness.Eventually(t, func() error {
+		a.Get("/orders/1")
+		status, err := a.Admin().Service(t.Context(), harness.Service)
+		return cmp.Or(err, harness.Unless(status.Sampled > 0, "nothing has been sampled"))
+	})
+	broken := b.AwaitOutcome(b.Start(b.Image("broken", "ERROR_RATE=1")), release.RolledBack)
+	assert.Contains(t, broken.Reason, "replay-errors fired: on GET /orders/{id}")
+	assert.Zero(t, broken.Step)
+	assert.Contains(t, b.Do("rehearse", "app", b.Image("v3")), "writes were not tried")
 	c.serves(t, "v2")
 }

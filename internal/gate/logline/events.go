@@ -59,7 +59,8 @@ func Errors(lines []string) (events []Event) {
 			finish()
 			continue
 		}
-		if line = line[:min(len(line), longestLine)]; !open.absorb(line) {
+		line = line[:min(len(line), longestLine)]
+		if !open.absorb(line) {
 			finish()
 			open = begin(line)
 		}

@@ -33,7 +33,7 @@ func (f *Forecast) forecastRoutes(s Scenario, routes []Route) {
 			r.CanaryRequests += route.Rate * step.Share * step.Bake.Seconds()
 		}
 		for range routeBakes {
-			if route.catchesOutright(rng, gate.RouteErrorsAlpha*gate.RoutePart(earlier)) {
+			if route.catchesOutright(rng, gate.RouteErrorsAlpha*gate.RoutePart(earlier, len(routes)+1)) {
 				r.RolledBack++
 			}
 		}

@@ -7,6 +7,9 @@ import (
 	"sluice/internal/timespan"
 )
 
+// PreviewHeader carries a guard's PreviewSecret.
+const PreviewHeader = "X-Sluice-Preview"
+
 // Guard arms the gates for one release. Repeating it within an epoch keeps the evidence.
 type Guard struct {
 	Release  string            `json:"release"`

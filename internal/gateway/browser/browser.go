@@ -7,6 +7,7 @@ import (
 	"path"
 	"strings"
 
+	"sluice/internal/gateway/header"
 	"sluice/internal/gateway/route"
 )
 
@@ -23,16 +24,9 @@ const (
 	Part
 )
 
-func first(h http.Header, canonicalName string) string {
-	if values := h[canonicalName]; len(values) > 0 {
-		return values[0]
-	}
-	return ""
-}
-
 // RoleOf tells by the Sec-Fetch headers or, since browsers send those only to secure origins, by older signs.
 func RoleOf(method string, h http.Header) Role {
-	switch mode, site := first(h, "Sec-Fetch-Mode"), first(h, "Sec-Fetch-Site"); {
+	switch mode, site := header.First(h, "Sec-Fetch-Mode"), header.First(h, "Sec-Fetch-Site"); {
 	case mode == "navigate" && site == "cross-site" && method != http.MethodGet:
 		return None // the browser may have a cookie that it did not send, and a new one would replace that
 	case mode == "navigate":
@@ -41,9 +35,9 @@ func RoleOf(method string, h http.Header) Role {
 		return Part
 	case mode != "":
 		return None
-	case strings.Contains(first(h, "Accept"), "text/html") && first(h, "X-Requested-With") == "":
+	case strings.Contains(header.First(h, "Accept"), "text/html") && header.First(h, "X-Requested-With") == "":
 		return Page
-	case first(h, "Referer") != "" && strings.HasPrefix(first(h, "User-Agent"), "Mozilla/"):
+	case header.First(h, "Referer") != "" && strings.HasPrefix(header.First(h, "User-Agent"), "Mozilla/"):
 		return Part
 	}
 	return None
@@ -54,7 +48,7 @@ func WantsFile(r *http.Request) bool {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		return false
 	}
-	switch first(r.Header, "Sec-Fetch-Dest") {
+	switch header.First(r.Header, "Sec-Fetch-Dest") {
 	case "script", "style", "font", "worker", "sharedworker":
 		return true
 	case "document", "iframe":
@@ -67,7 +61,7 @@ func WantsFile(r *http.Request) bool {
 // app says so by answering with its page.
 func Lacks(resp *http.Response) bool {
 	return resp.StatusCode == http.StatusNotFound ||
-		resp.StatusCode == http.StatusOK && strings.HasPrefix(strings.ToLower(first(resp.Header, "Content-Type")), "text/html")
+		resp.StatusCode == http.StatusOK && strings.HasPrefix(strings.ToLower(header.First(resp.Header, "Content-Type")), "text/html")
 }
 
 // Hashed reports whether a file's name or folder holds a hash, so that the path means one content for good.

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func header(lines string) http.Header {
+func headerOf(lines string) http.Header {
 	h := http.Header{}
 	for line := range strings.SplitSeq(lines, "|") {
 		name, value, _ := strings.Cut(line, ": ")
@@ -28,9 +28,9 @@ func TestRoles(t *testing.T) {
 		"Sec-Fetch-Mode: cors|User-Agent: node":                  None,
 		"Accept: */*|User-Agent: curl/8.0|Referer: http://shop/": None,
 	} {
-		assert.Equal(t, want, RoleOf(http.MethodGet, header(lines)), lines)
+		assert.Equal(t, want, RoleOf(http.MethodGet, headerOf(lines)), lines)
 	}
-	assert.Equal(t, None, RoleOf(http.MethodPost, header("Sec-Fetch-Mode: navigate|Sec-Fetch-Site: cross-site")))
+	assert.Equal(t, None, RoleOf(http.MethodPost, headerOf("Sec-Fetch-Mode: navigate|Sec-Fetch-Site: cross-site")))
 }
 
 func TestHeadersBesideCacheControlCanMakeAResponseShared(t *testing.T) {
@@ -43,7 +43,7 @@ func TestHeadersBesideCacheControlCanMakeAResponseShared(t *testing.T) {
 		"Cache-Control: no-store|X-Accel-Expires: 60":                     false,
 		"Cache-Control: max-age=60|Cache-Control: private":                true,
 	} {
-		assert.Equal(t, private, MakePrivate(header(lines), now), lines)
+		assert.Equal(t, private, MakePrivate(headerOf(lines), now), lines)
 	}
 }
 

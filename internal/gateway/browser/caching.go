@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"sluice/internal/gateway/header"
 )
 
 // Caching is what a response's headers allow.
@@ -33,7 +35,7 @@ func directives(values []string) (all []string) {
 // CachingOf reads Cache-Control and Expires, and the headers that overrule them at a CDN or in nginx.
 func CachingOf(h http.Header, now time.Time) Caching {
 	c := parse(h["Cache-Control"])
-	if expires, err := http.ParseTime(first(h, "Expires")); err == nil && c.Fresh == 0 && !c.timed {
+	if expires, err := http.ParseTime(header.First(h, "Expires")); err == nil && c.Fresh == 0 && !c.timed {
 		c.Fresh = max(0, expires.Sub(now))
 	}
 	for _, name := range [...]string{"Cdn-Cache-Control", "Cloudflare-Cdn-Cache-Control", "Surrogate-Control"} {
@@ -41,7 +43,7 @@ func CachingOf(h http.Header, now time.Time) Caching {
 			c.Private, c.Fresh = false, max(c.Fresh, edge.Fresh)
 		}
 	}
-	if nginx := first(h, "X-Accel-Expires"); nginx != "" && nginx != "0" && nginx != "off" {
+	if nginx := header.First(h, "X-Accel-Expires"); nginx != "" && nginx != "0" && nginx != "off" {
 		c.Private, c.Fresh = false, max(c.Fresh, time.Second)
 	}
 	return c.Caching

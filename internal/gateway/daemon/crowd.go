@@ -6,12 +6,13 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"sluice/internal/proxy/socket"
+	"sluice/internal/gateway/proxy/socket"
 )
 
 // crowdedFor is how long responses go on closing their connections after one had to wait for room.
@@ -42,6 +43,16 @@ type client struct {
 	crowd *crowd
 	// idleSince is 0 while a request is open. A header that has not arrived whole is no request yet.
 	idleSince atomic.Int64
+	// streams counts the HTTP/2 requests that are being handled.
+	streams atomic.Int64
+}
+
+// Write lets the connection's other streams queue their responses first, so that those share the next system call.
+func (c *client) Write(p []byte) (int, error) {
+	if c.streams.Load() > 1 {
+		runtime.Gosched()
+	}
+	return c.Conn.Write(p)
 }
 
 func (c *client) Close() error {
@@ -76,11 +87,9 @@ func withClient(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, clientKey{}, clientOf(conn))
 }
 
-// noteRequest is needed because net/http reports no StateActive for an HTTP/1 request that it had already buffered.
-func noteRequest(r *http.Request) {
-	if c, _ := r.Context().Value(clientKey{}).(*client); c != nil && r.ProtoMajor == 1 {
-		c.idleSince.Store(0)
-	}
+func clientIn(r *http.Request) *client {
+	c, _ := r.Context().Value(clientKey{}).(*client)
+	return c
 }
 
 // crowded reports whether connections that could be kept alive should make way for those that wait.

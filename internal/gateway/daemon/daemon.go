@@ -17,6 +17,7 @@ import (
 
 	"sluice/internal/config"
 	"sluice/internal/gateway"
+	"sluice/internal/gateway/admin"
 )
 
 // handoverTimeout is how long a new binary has to start serving.
@@ -99,7 +100,7 @@ func (d *daemon) start() (failed <-chan error, err error) {
 		d.gateway.Overlap(func() { _ = d.upgrader.WaitForParent(context.Background()) })
 	}
 	ended := make(chan error, len(d.traffic)+1)
-	go d.admin.serve(d.gateway.Admin(), ended)
+	go d.admin.serve(admin.Handler(d.gateway), ended)
 	for _, s := range d.traffic {
 		go s.serve(d.trafficHandler(s.name), ended)
 	}

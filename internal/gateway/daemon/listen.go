@@ -18,8 +18,8 @@ import (
 func (d *daemon) listen() (err error) {
 	cfg := d.cfg.Gateway
 	listeners := cfg.AllListeners()
-	clients := &crowd{strict: true, leastIdle: 100 * time.Millisecond, limit: func() int64 { return d.gateway.Capacity().Clients }}
-	admins := &crowd{leastIdle: 10 * time.Millisecond, limit: func() int64 { return d.gateway.Capacity().Admins }}
+	clients := &crowd{strict: true, leastIdle: 100 * time.Millisecond, limit: func() int64 { return d.gateway.Router.Admission.Capacity().Clients }}
+	admins := &crowd{leastIdle: 10 * time.Millisecond, limit: func() int64 { return d.gateway.Router.Admission.Capacity().Admins }}
 	for _, name := range slices.Sorted(maps.Keys(listeners)) {
 		setting := "gateway.listeners." + name + ".address"
 		if name == config.PublicListener {
@@ -74,7 +74,7 @@ func (d *daemon) inherit(address string) (net.Listener, error) {
 }
 
 func (d *daemon) trafficHandler(name string) http.Handler {
-	handler, listener := d.gateway.Admit(name, d.gateway.Traffic(name)), d.cfg.Gateway.AllListeners()[name]
+	handler, listener := d.gateway.Router.Handler(name), d.cfg.Gateway.AllListeners()[name]
 	if listener.RedirectHTTPS {
 		handler = http.HandlerFunc(redirectHTTPS)
 	}

@@ -68,7 +68,13 @@ func (h quietHandler) Handle(ctx context.Context, r slog.Record) error {
 
 func (s *server) serve(handler http.Handler, failed chan<- error) {
 	s.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		noteRequest(r)
+		if c := clientIn(r); r.ProtoMajor == 1 {
+			c.idleSince.Store(0) // net/http reports no StateActive for a request that it had already buffered
+		} else {
+			growStack(0)
+			c.streams.Add(1)
+			defer c.streams.Add(-1)
+		}
 		s.active.Add(1)
 		defer s.active.Add(-1)
 		if s.retiring.Load() || s.listener.crowd.crowded() {
@@ -86,6 +92,15 @@ func (s *server) serve(handler http.Handler, failed chan<- error) {
 	if !s.retiring.Load() {
 		failed <- fmt.Errorf("listener %s: %w", s.name, err)
 	}
+}
+
+// growStack has the runtime enlarge a new goroutine's stack while that is shallow. Left to itself it does so
+// twice in the middle of each HTTP/2 request, and has to adjust every frame.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [4 << 10]byte
+	return room[i]
 }
 
 // retire stops accepting, and has each connection close after its next response.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"sluice/internal/gate"
-	"sluice/internal/routing"
+	"sluice/internal/gateway/routing"
 )
 
 const (

@@ -30,6 +30,24 @@ func (g *Guard) Cover(table *route.Table) {
 	g.coverage = coverage{table: table}
 }
 
+// knownRoutes counts the service's routes, with one for the requests that fit none. It is 0 while they are still being learnt.
+func (g *Guard) knownRoutes() int {
+	// A route with 0.5% of the traffic has nearly always been seen twice in so many requests.
+	const enough = 1000
+	if g.coverage.table == nil {
+		return 0
+	}
+	var requests int64
+	known := g.coverage.table.List()
+	for _, k := range known {
+		requests += k.Requests
+	}
+	if requests < enough {
+		return 0
+	}
+	return len(known) + 1
+}
+
 // reportCoverage never fails and never holds a step.
 func (g *Guard) reportCoverage() gate.Report {
 	c := &g.coverage

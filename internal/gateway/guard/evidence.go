@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"sluice/internal/gate"
-	"sluice/internal/routing"
+	"sluice/internal/gateway/routing"
 )
 
 // negligible is the evidence below which a route's trial is stored without its wealth, to keep the state small.
@@ -29,6 +29,7 @@ type savedInquiry struct {
 	Overall  gate.Trial   `json:"overall,omitzero"`
 	Accepted bool         `json:"accepted,omitempty"`
 	Opened   int          `json:"opened,omitempty"`
+	Known    int          `json:"known,omitempty"`
 	Routes   []savedTrial `json:"routes,omitempty"`
 }
 
@@ -83,7 +84,7 @@ func (g *Guard) save(compact bool) evidence {
 }
 
 func (in *inquiry) save(compact bool) savedInquiry {
-	saved := savedInquiry{Accepted: in.accepted, Opened: in.opened}
+	saved := savedInquiry{Accepted: in.accepted, Opened: in.opened, Known: in.known}
 	if in.overall != nil {
 		saved.Overall = in.overall.Clone()
 	}

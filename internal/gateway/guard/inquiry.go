@@ -23,6 +23,8 @@ type inquiry struct {
 	// opened counts the routes' trials, and tried holds their questions.
 	opened int
 	tried  []*question
+	// known is how many routes the service had when the first trial opened.
+	known int
 	// active holds those that need the clock. The rest catch up when they are next bet on.
 	active []*question
 	fired  *question
@@ -31,7 +33,7 @@ type inquiry struct {
 // open gives a question a trial, which may be one that was stored.
 func (in *inquiry) open(q *question, stored gate.Trial) {
 	terms := in.terms
-	terms.Alpha *= gate.RoutePart(q.place)
+	terms.Alpha *= gate.RoutePart(q.place, in.known)
 	q.trial = &gate.Trial{Old: resume(stored.Old, terms)}
 	if in.youth {
 		q.trial.Control = resume(stored.Control, terms)
@@ -65,6 +67,9 @@ func (in *inquiry) score(q *question, split Split, due bool) {
 	offended := gained.lone != perArm{} || gained.few != perArm{}
 	if !q.asked.Load() || in.accepted || q.trial == nil && (!offended || in.opened >= maxTrials) {
 		return
+	}
+	if in.opened == 0 {
+		in.known = in.guard.knownRoutes()
 	}
 	if q.trial == nil {
 		q.place = in.opened
@@ -191,7 +196,7 @@ func (in *inquiry) culprit(overall gate.Report) (worst *question) {
 }
 
 func (in *inquiry) Report(now time.Duration) gate.Report {
-	r := gate.Report{Tier: gate.Statistical, Verdict: gate.Pass, Threshold: 1 / (in.terms.Alpha * gate.RoutePart(0))}
+	r := gate.Report{Tier: gate.Statistical, Verdict: gate.Pass, Threshold: 1 / (in.terms.Alpha * gate.RoutePart(0, in.known))}
 	if in.overall != nil {
 		r = in.overall.Report(now)
 	}

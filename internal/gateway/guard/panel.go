@@ -132,7 +132,7 @@ func (g *Guard) newInquiry(base gate.Terms, d design, saved savedInquiry) *inqui
 		t.Alpha, t.Every = alpha, every
 		return t
 	}
-	in := &inquiry{guard: g, terms: terms(d.routes, true), youth: d.youth, accepted: saved.Accepted, opened: saved.Opened}
+	in := &inquiry{guard: g, terms: terms(d.routes, true), youth: d.youth, accepted: saved.Accepted, opened: saved.Opened, known: saved.Known}
 	if d.overall > 0 {
 		in.overall = &gate.Trial{Old: resume(saved.Overall.Old, terms(d.overall, false))}
 		if d.recent > 0 {

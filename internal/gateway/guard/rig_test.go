@@ -13,7 +13,7 @@ import (
 	"sluice/internal/gateway/api"
 	"sluice/internal/gateway/guard"
 	"sluice/internal/gateway/route"
-	"sluice/internal/routing"
+	"sluice/internal/gateway/routing"
 	"sluice/internal/timespan"
 )
 

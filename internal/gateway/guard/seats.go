@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"sluice/internal/gate"
-	"sluice/internal/routing"
+	"sluice/internal/gateway/routing"
 )
 
 const (
@@ -120,24 +120,30 @@ func (g *Guard) strikesFor(q *question) int {
 		return 0
 	}
 	_, old, control := q.counts()
-	name, least, rate := gate.Errors, 2, (float64(old.Bad)+0.2)/float64(old.Total+1)
-	if q != &q.route.failures {
-		name, least = gate.RouteLatency, 4
-		if q != &q.route.slowness {
-			name, least = gateAbout(q.kind), 2
-		}
-		// Some clients always get a redirect or a refusal, from either version.
-		if q != &q.route.slowness && old.Bad > 0 {
-			return 0
-		}
-		if g.controlled.Load() {
-			rate = max(rate, (float64(control.Bad)+0.5)/float64(control.Total+1))
-		}
+	rate := (float64(old.Bad) + 0.2) / float64(old.Total+1)
+	young := rate
+	if g.controlled.Load() {
+		young = max(rate, (float64(control.Bad)+0.5)/float64(control.Total+1))
+	}
+	name, strikes := gate.Errors, max(2, unlikelyRun(rate))
+	switch {
+	case q == &q.route.failures:
+	case q == &q.route.slowness:
+		name, strikes = gate.RouteLatency, max(4, unlikelyRun(young))
+	case old.Bad > 0: // some clients always get a redirect or a refusal, from either version
+		return 0
+	default: // further ones would harm the client, and add nothing to the evidence
+		name, strikes = gateAbout(q.kind), min(max(2, unlikelyRun(young)), duelOffences)
 	}
 	if g.config.Load().Action(name) == gate.Notify || g.waived(name) {
 		return 0
 	}
-	return max(least, int(math.Ceil(math.Log(byChance)/math.Log(min(rate, 0.99)))))
+	return strikes
+}
+
+// unlikelyRun is how many bad responses in a row are rarer than byChance, at a rate of them.
+func unlikelyRun(rate float64) int {
+	return int(math.Ceil(math.Log(byChance) / math.Log(min(rate, 0.99))))
 }
 
 // served notes how the canary answered a client: badly if q is set, in which case that many strikes send it back.

@@ -43,6 +43,8 @@ type Host struct {
 	nextScan time.Time
 	// pids lists each container's processes at the last scan.
 	pids map[string][]int
+	// owners holds the containers that each process was found in, if any.
+	owners map[int][]string
 }
 
 // Container follows one container's address in one subnet.
@@ -66,7 +68,13 @@ func (h *Host) Container(id string, subnet netip.Prefix) *Container {
 func (h *Host) Sees(id string, subnet netip.Prefix) (bool, error) {
 	c := h.Container(id, subnet)
 	defer c.Close()
-	_, err := c.Locate()
+	// A container that has just started is nearly always among the new processes, which are few.
+	h.mu.Lock()
+	err := h.scan(h.owners)
+	h.mu.Unlock()
+	if err == nil {
+		_, err = c.Locate()
+	}
 	if errors.Is(err, ErrGone) {
 		h.mu.Lock()
 		h.nextScan = time.Time{}
@@ -192,7 +200,7 @@ func (h *Host) processes(id string, rescan bool) ([]int, error) {
 		return nil, goneUnlessOurs(err)
 	}
 	if began := time.Now(); rescan && began.After(h.nextScan) {
-		if err := h.scan(proc); err != nil {
+		if err := h.scan(nil); err != nil {
 			return nil, err
 		}
 		h.nextScan = time.Now().Add(max(scanPause, scanShare*time.Since(began)))
@@ -207,21 +215,31 @@ func (h *Host) processes(id string, rescan bool) ([]int, error) {
 	return slices.SortedStableFunc(slices.Values(h.pids[id]), func(a, b int) int { return cmp.Compare(started[a], started[b]) }), nil
 }
 
-func (h *Host) scan(proc procfs.FS) error {
+// scan lists the processes, and reads which container each is in unless that is known.
+func (h *Host) scan(known map[int][]string) error {
+	proc, err := procfs.NewFS(h.Proc)
+	if err != nil {
+		return goneUnlessOurs(err)
+	}
 	all, err := proc.AllProcs()
 	if err != nil {
 		return goneUnlessOurs(err)
 	}
-	pids := map[string][]int{}
+	pids, owners := map[string][]int{}, map[int][]string{}
 	for _, p := range all {
-		cgroups, err := fs.ReadFile(os.DirFS(h.Proc), strconv.Itoa(p.PID)+"/cgroup")
-		if err := goneUnlessOurs(err); !errors.Is(err, ErrGone) {
-			return err
+		ids, read := known[p.PID]
+		if !read {
+			cgroups, err := fs.ReadFile(os.DirFS(h.Proc), strconv.Itoa(p.PID)+"/cgroup")
+			if err := goneUnlessOurs(err); !errors.Is(err, ErrGone) {
+				return err
+			}
+			ids = slices.Compact(slices.Sorted(slices.Values(containerID.FindAllString(string(cgroups), -1))))
 		}
-		for _, id := range slices.Compact(slices.Sorted(slices.Values(containerID.FindAllString(string(cgroups), -1)))) {
+		owners[p.PID] = ids
+		for _, id := range ids {
 			pids[id] = append(pids[id], p.PID)
 		}
 	}
-	h.pids = pids
+	h.pids, h.owners = pids, owners
 	return nil
 }

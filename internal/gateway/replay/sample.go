@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"sluice/internal/gateway/proxy"
 	"sluice/internal/gateway/route"
-	"sluice/internal/proxy"
 )
 
 const (

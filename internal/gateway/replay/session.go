@@ -11,6 +11,9 @@ const (
 	// A rehearsal asks for every route once. It goes on to further requests of each within these limits.
 	rehearsalSize = 200
 	rehearsalTime = 10 * time.Second
+	// Its pairs begin slowestPace apart, or closer if asking for every route would otherwise take longer than routesTime.
+	slowestPace, fastestPace = 50 * time.Millisecond, 10 * time.Millisecond
+	routesTime               = 20 * time.Second
 	// quick is the longest that a request may have taken if it is to be sent to instances that have users, other than in a trial.
 	quick = 250 * time.Millisecond
 	// doubtEvery paces the replays that are sent only to settle a doubt.
@@ -28,6 +31,8 @@ type Session struct {
 	// queue holds the requests that are planned, of which the first few must be sent however long that takes.
 	queue []*Request
 	must  int
+	// routes is how many the rehearsal has to ask for.
+	routes int
 	// spent is the time that the rehearsal's replays have taken.
 	spent   time.Duration
 	planned bool
@@ -57,12 +62,20 @@ func (s *Session) Next(now time.Time, behind bool) *Request {
 	return r
 }
 
+// Pace is the least time between the starts of two pairs, while no user reaches either instance.
+func (s *Session) Pace() time.Duration {
+	if s.Rehearsed || s.routes == 0 {
+		return slowestPace
+	}
+	return min(max(routesTime/time.Duration(s.routes), fastestPace), slowestPace)
+}
+
 func (s *Session) rehearse() *Request {
 	if !s.planned {
 		rounds := s.Sample.Rounds()
 		s.planned, s.queue = true, slices.Concat(rounds...)
 		if len(rounds) > 0 {
-			s.must = len(rounds[0])
+			s.must, s.routes = len(rounds[0]), len(rounds[0])
 		}
 		s.queue = s.queue[:min(len(s.queue), max(s.must, rehearsalSize))]
 	}
@@ -124,9 +137,13 @@ func (s *Session) Answered(now time.Time, r *Request, p Pair, took time.Duration
 	}
 	s.spent += took
 	if p.Old.good() {
-		s.compared[r.Route], s.stale[r] = true, 0
+		s.stale[r] = 0
 	} else {
 		s.stale[r]++
+	}
+	// A failure may be a fluke, and says nothing of the route's speed or its answers.
+	if p.Old.good() && !p.Canary.Fails {
+		s.compared[r.Route] = true
 	}
 	return s.Hear(now, r, p)
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"sluice/internal/gate"
+	"sluice/internal/gateway/proxy"
 	"sluice/internal/gateway/route"
-	"sluice/internal/proxy"
 )
 
 var epoch = time.Unix(1e9, 0)
@@ -53,6 +53,32 @@ func TestABusyRouteLeavesRoomForARareOneWithinTheBudget(t *testing.T) {
 
 	s.Forget(func(r *Request) bool { return r.Route == "busy" }, budget)
 	assert.Equal(t, [][]*Request{{s.routes["rare"].requests[0]}}, s.Rounds())
+}
+
+func TestARehearsalHurriesOnlyForManyRoutes(t *testing.T) {
+	for routes, want := range map[int]int64{5: 50, 400: 50, 1000: 20, 4000: 10} {
+		s := &Session{Sample: sampleOf(t, routes, 1)}
+		require.NotNil(t, s.Next(epoch, false))
+		assert.Equal(t, want, s.Pace().Milliseconds(), "%d routes", routes)
+	}
+}
+
+func TestARouteIsStillOwedItsTurnAfterAFluke(t *testing.T) {
+	slow, flukes := fine(), 0
+	slow.Took = time.Second
+	w := func(arm int, r *Request, _ time.Duration) Answer {
+		if arm == 1 || r.Route != "GET /r99" {
+			return fine()
+		}
+		if flukes++; flukes == 1 {
+			return failed()
+		}
+		return slow
+	}
+	found, at, _ := simulate(sampleOf(t, 100, 2), w, 0, rand.New(rand.NewPCG(1, 1)))
+	require.NotNil(t, found)
+	assert.Less(t, at, 45*time.Second, "in the rehearsal")
+	assert.Equal(t, gate.ReplayLatency, found.Gate)
 }
 
 func TestARequestDoesNotPrintItsCredentials(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	gateway "sluice/internal/gateway/api"
 	"sluice/internal/release"
 )
 
@@ -90,6 +91,16 @@ func (c *Client) Services(ctx context.Context) ([]Service, error) {
 // Service reads one service, with its plan and traffic.
 func (c *Client) Service(ctx context.Context, name string) (ServiceDetail, error) {
 	return call[ServiceDetail, none](ctx, c, http.MethodGet, servicePath(name), nil, 0)
+}
+
+// Routes lists the routes that the gateways have learnt for a service, the busiest first.
+func (c *Client) Routes(ctx context.Context, service string) ([]gateway.Route, error) {
+	return call[[]gateway.Route, none](ctx, c, http.MethodGet, servicePath(service)+"/routes", nil, 0)
+}
+
+// Forget removes all that Sluice has of a service.
+func (c *Client) Forget(ctx context.Context, service string) (Forgotten, error) {
+	return call[Forgotten, none](ctx, c, http.MethodPost, servicePath(service)+"/forget", nil, checkTimeout)
 }
 
 // Blocks lists blocked versions, newest first. An empty service means all, and so does a limit of 0.
@@ -170,7 +181,8 @@ func (c *Client) exchange(ctx context.Context, method, path string, body []byte,
 	if resp.StatusCode < http.StatusMultipleChoices {
 		return received, nil
 	}
-	refusal := &Error{Status: resp.StatusCode, Message: fmt.Sprintf("%s answered %s; check that SLUICE_URL leads to sluiced", c.URL, resp.Status)}
+	refusal := &Error{Status: resp.StatusCode}
+	refusal.Message = fmt.Sprintf("%s answered %s; check that SLUICE_URL leads to sluiced", c.URL, resp.Status)
 	_ = json.Unmarshal(received, refusal) // a proxy's error page leaves that message in place
 	return nil, refusal
 }

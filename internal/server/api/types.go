@@ -51,6 +51,13 @@ type ServiceDetail struct {
 	TrafficError string `json:"trafficError,omitempty"`
 }
 
+// Forgotten is the reply to forgetting a service.
+type Forgotten struct {
+	Service string `json:"service"`
+	// Notes say what the owner must see to.
+	Notes []string `json:"notes,omitempty"`
+}
+
 // Signalled is the reply to a signal.
 type Signalled struct {
 	Release string         `json:"release"`

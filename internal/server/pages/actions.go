@@ -103,14 +103,18 @@ func (d ReleaseData) AskSignal(signal release.Signal) Confirmation {
 		c.Option = "Do not block " + canary
 		c.Seen = d.ID // stopping is right whatever has happened since
 	case release.SignalPause:
-		c.Effects = []string{canary + " keeps its share of the traffic until someone resumes or aborts.", "The gates can still roll it back."}
+		c.Effects = []string{
+			canary + " keeps its share of the traffic until someone resumes or aborts.", "The gates can still roll it back.",
+		}
 		c.Seen = d.ID
 	case release.SignalResume:
 		c.Effects = []string{"The plan goes on. A gate that paused the release is accepted for this step."}
 	case release.SignalApprove:
 		c.Effects = []string{fmt.Sprintf("The plan goes on, and %s replaces %s if the rest of it passes.", canary, baseline)}
 	default:
-		c.Effects = []string{"The remaining steps are skipped.", canary + " replaces " + baseline + " without the evidence that they would bring."}
+		c.Effects = []string{
+			"The remaining steps are skipped.", canary + " replaces " + baseline + " without the evidence that they would bring.",
+		}
 	}
 	if c.Seen == "" {
 		c.Seen = fmt.Sprint(d.ID, "/", d.lastEvent(release.EventPaused, release.EventApproval, release.EventGate).Seq)

@@ -13,7 +13,7 @@ import (
 func TestSmokeOfEveryRow(t *testing.T) {
 	for only, bakes := range map[string]int{
 		"^Healthy:": 25, "^Regression:": 100, "^Healthy, request": 8, "^Regression, request": 40,
-		"^Healthy(, with| but)": 4, "^(Regression, with|Regression on|Regression beside|Other)": 20,
+		"^Healthy(, with| but)": 4, "^(Regression, with|Regression with|Regression on|Regression beside|Other)": 20,
 	} {
 		var out strings.Builder
 		missed := bench{out: &out, bakes: bakes, seed: 1, only: regexp.MustCompile(only)}.run()

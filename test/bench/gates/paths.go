@@ -64,7 +64,9 @@ func (s *site) draw(rng *rand.Rand) (rank int, r route.Request) {
 // visit finds a request's route as the gateway does, and learns it if it is new.
 func (s *site) visit(rng *rand.Rand, table *route.Table) (rank int, known *route.Route) {
 	rank, r := s.draw(rng)
-	if known = table.Find(r); known == nil && rank != scanner {
+	if known = table.Find(r); known != nil {
+		known.Count()
+	} else if rank != scanner {
 		table.Learn(time.Time{}, r)
 	}
 	return rank, known

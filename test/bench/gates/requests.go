@@ -13,7 +13,8 @@ import (
 	"sluice/internal/gateway/api"
 	"sluice/internal/gateway/guard"
 	"sluice/internal/gateway/route"
-	"sluice/internal/routing"
+	"sluice/internal/gateway/routing"
+	"sluice/internal/release"
 	"sluice/internal/timespan"
 )
 
@@ -39,6 +40,8 @@ const (
 	longest = 100 * time.Second
 	// learning is how long the gateway has seen the site's traffic before the release.
 	learning = 2 * time.Minute
+	// leastLearnt is the requests that a quiet site has had over a longer time.
+	leastLearnt = 240
 )
 
 // live sends every request through the real routing and guard, with all of its gates, on a simulated clock.
@@ -57,6 +60,8 @@ type live struct {
 	routes  route.Table
 	cookies []routing.Client
 	next    request
+	// replays is nil unless the row has replay on.
+	replays *replays
 }
 
 func (r row) bake(rng *rand.Rand) sim.Outcome {
@@ -68,14 +73,21 @@ func (r row) bake(rng *rand.Rand) sim.Outcome {
 	if l.guard, err = guard.New(l.origin, api.Guard{
 		Release: "r", Baseline: "old", Canary: "new",
 		PlannedBake: timespan.Duration(r.Planned()), Lease: timespan.Duration(2 * r.Length()),
+		Replay: api.ReplayTerms{Requests: release.Plan{}.Required(), Within: timespan.Duration(r.Planned())},
 	}); err != nil {
 		panic(err)
 	}
+	l.guard.Cover(&l.routes)
 	for _, m := range r.models {
 		l.adjust = append(l.adjust, m(rng))
 	}
-	for i := 0.0; r.site != nil && i < r.Rate*learning.Seconds(); i++ {
-		r.site.visit(rng, &l.routes)
+	if r.replay {
+		l.replays = newReplays()
+	}
+	for i := 0.0; r.site != nil && i < max(r.Rate*learning.Seconds(), leastLearnt); i++ {
+		if rank, known := r.site.visit(rng, &l.routes); r.replay && known != nil {
+			l.replays.keep(rank, known)
+		}
 	}
 	l.run()
 	if r.process != nil && !l.RolledBack && !l.Paused {
@@ -89,16 +101,23 @@ func (l *live) run() {
 	arrival := sim.Wait(l.rng, l.Rate)
 	for _, span := range l.Timeline(l.rng) {
 		l.split(span.Share)
-		for ; arrival < span.End; arrival += sim.Wait(l.rng, l.Rate) {
-			for l.At+guard.TickEvery <= arrival {
+		for ; ; arrival += sim.Wait(l.rng, l.Rate) {
+			for l.At+guard.TickEvery <= min(arrival, span.End) {
+				l.replays.step(l, span)
 				if l.tick(); l.RolledBack || l.Paused {
 					return
 				}
 			}
+			if arrival >= span.End {
+				break
+			}
 			l.send(arrival, span)
 		}
 	}
-	l.Held = slices.ContainsFunc(l.guard.Status(l.origin.Add(l.At)).Gates, gate.Report.Lacking)
+	// With replay on, a gate that only lacks live traffic does not hold a step.
+	l.Held = l.replays != nil && l.replays.Doubtful() || slices.ContainsFunc(l.guard.Status(l.origin.Add(l.At)).Gates, func(r gate.Report) bool {
+		return r.Lacking() && (l.replays == nil || !r.Idle)
+	})
 }
 
 func (l *live) split(share float64) {
@@ -123,7 +142,11 @@ func (l *live) tick() {
 	*slot = nil
 	l.At += guard.TickEvery
 	now := l.origin.Add(l.At)
-	l.guard.Tick(now, guard.Conditions{BaselineCanServe: true, CanaryCanServe: true, Share: l.share, Control: l.control})
+	conditions := guard.Conditions{BaselineCanServe: true, CanaryCanServe: true, Share: l.share, Control: l.control}
+	if l.replays.rehearsing() {
+		conditions.Share = 0
+	}
+	l.guard.Tick(now, conditions)
 	if l.guard.Masked() && l.At%time.Second == 0 {
 		status := l.guard.Status(now)
 		l.RolledBack = status.State == api.Tripped
@@ -144,7 +167,7 @@ func (l *live) assign(client int) guard.Request {
 		cookie.Position = l.rng.Uint64()
 	}
 	switch r.Client = cookie.Position; {
-	case l.guard.Masked():
+	case l.guard.Masked(), l.replays.rehearsing():
 		r.Split = guard.Split{}
 	case client == 0:
 		r.Arm = guard.Arm(l.pool.At(l.rng.Uint64()))
@@ -156,6 +179,27 @@ func (l *live) assign(client int) guard.Request {
 		r.Arm, r.Randomised = guard.Arm(l.pool.Place(*cookie)), cookie.Seat != routing.SentBack
 	}
 	return r
+}
+
+// answer decides a request's result and latency, and returns how much of that is the regression's harm.
+func (l *live) answer(r *request, span sim.Span) (harm float64) {
+	errorRate := span.Baseline
+	if r.arm == guard.Canary {
+		errorRate = span.Canary
+	}
+	if errorRate > 0 && l.rng.Float64() < errorRate {
+		r.result.Status = http.StatusInternalServerError
+		if r.arm == guard.Canary {
+			harm = l.Blame(r.at)
+		}
+	}
+	for _, adjust := range l.adjust {
+		adjust(r)
+	}
+	if r.harmed {
+		harm++
+	}
+	return harm
 }
 
 func (l *live) send(at time.Duration, span sim.Span) {
@@ -171,21 +215,8 @@ func (l *live) send(at time.Duration, span sim.Span) {
 			r.result.Status = http.StatusNotFound
 		}
 	}
-	errorRate := span.Baseline
-	if r.arm == guard.Canary {
-		errorRate = span.Canary
-	}
-	if errorRate > 0 && l.rng.Float64() < errorRate {
-		r.result.Status = http.StatusInternalServerError
-		if r.arm == guard.Canary {
-			l.Harm += l.Blame(at)
-		}
-	}
-	for _, adjust := range l.adjust {
-		adjust(r)
-	}
-	if r.harmed {
-		l.Harm++
+	if harm := l.answer(r, span); !l.replays.shield(l, *r, span) {
+		l.Harm += harm
 	}
 	now := l.origin.Add(at)
 	ticket := l.guard.Begin(now, routed)

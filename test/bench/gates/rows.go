@@ -25,7 +25,7 @@ type row struct {
 	// clients is how many are sticky. Unsticky is the share of the requests that come from others.
 	clients          int
 	unsticky, uneven float64
-	control          bool
+	control, replay  bool
 	site             *site
 	// process adds the gates on logs, memory and CPU.
 	process *processsim.Scenario

@@ -9,9 +9,10 @@ import (
 	"sluice/internal/gate/sim"
 )
 
-func control(r *row) { r.control = true }
-func mixed(r *row)   { r.unsticky = 0.5 }
-func uneven(r *row)  { r.uneven = 3 }
+func control(r *row)  { r.control = true }
+func mixed(r *row)    { r.unsticky = 0.5 }
+func replayed(r *row) { r.replay = true }
+func uneven(r *row)   { r.uneven = 3 }
 
 // everyGate adds a control, and the gates on the logs, memory and CPU of the nth healthy process.
 func everyGate(n int) option {
@@ -86,6 +87,22 @@ func webTables() []table {
 			newRow("50 rps, 1%; three times slower for two minutes, with freezes", 50, 0.01, undisturbed, few, everyGate(0), with(warmingUp, freezes)),
 			newRow("100 unlike browsers, 30 rps; a runtime compiles, and sessions are lost", 30, 0.005, undisturbed,
 				clients(100), few, everyGate(3), with(unlikeClients, compiling, signedOut)),
+		}},
+		{"Healthy, with replay and every gate: rolled back, paused", false, []row{
+			newRow("One request every 5 s, 1%, 5 routes", 0.2, 0.01, undisturbed, few, everyGate(0), replayed),
+			newRow("The same, with the outright 3 s stalls and freezes", 0.2, 0.01, undisturbed, few, everyGate(0), replayed, stalls(1), with(freezes)),
+			newRow("20 rps, 5%, 50 routes", 20, 0.05, undisturbed, some, everyGate(0), replayed),
+			newRow("20 rps, 50 routes; the outright 3 s stalls", 20, 0, undisturbed, some, everyGate(0), replayed, stalls(1)),
+			newRow("20 rps, 1%; both arms fail 30% for 6 minutes", 20, 0.01, undisturbed, few, everyGate(0), replayed, outage(0.3, 6*time.Minute)),
+			newRow("20 rps, 1%; a cache starts empty", 20, 0.01, undisturbed, few, everyGate(4), replayed, with(emptyCache)),
+			newRow("20 rps, 1%; each of 50 routes loads at first use", 20, 0.01, undisturbed, some, everyGate(8), replayed, with(lazyRoutes)),
+		}},
+		{"Regression with replay: harm", false, []row{
+			newRow("One request every 5 s, 1% → 100%", 0.2, 0.01, stoppedAfter(0), few, replayed, breaks(1, 0)),
+			newRow("20 rps, 1% → 100% at minute 8", 20, 0.01, stoppedAfter(0), few, replayed, breaks(1, 8*time.Minute)),
+			newRow("50 rps, 1%, 50 routes", 50, 0.01, stoppedAfter(0), some, replayed, routeFails(41)),
+			newRow("50 rps, 1%, 50 routes; one with 0.5% is 1.2 s slower", 50, 0.01, stoppedAfter(0), some, replayed, with(onRoute(41, slowDown))),
+			newRow("50 rps, 1%, 5 routes; one with 14% answers an empty 200", 50, 0.01, stoppedAfter(0), few, replayed, with(onRoute(2, empty))),
 		}},
 		{"Regression beside a control: median time to a stop after warm-up", false, []row{
 			newRow("200 rps with freezes; the canary is twice as slow", 200, 0, afterWarmup, control, with(logNormal, slowCanary(2, 1), freezes)),

@@ -22,12 +22,16 @@ const concurrency = 64
 // measurement is one run. CPU is in microseconds for each request, p99 in milliseconds, memory in MB.
 type measurement struct{ requests, rate, cpu, p99, memory float64 }
 
-func (l *lab) measure(ctx context.Context, p proxy, r row, duration time.Duration) (m measurement, err error) {
+func (l *lab) measure(ctx context.Context, p proxy, r row, duration time.Duration) (measurement, error) {
 	running, err := l.startProxy(ctx, p, r)
 	if err != nil {
-		return m, err
+		return measurement{}, err
 	}
 	defer running.stop()
+	return l.load(ctx, running, p, r, duration)
+}
+
+func (l *lab) load(ctx context.Context, running *process, p proxy, r row, duration time.Duration) (m measurement, err error) {
 	load := l.wrk
 	if r.http2 {
 		load = l.h2load

@@ -96,7 +96,7 @@ func (l *lab) arm(ctx context.Context, r row) error {
 			return fmt.Errorf("%s of %s is %s", w.InstanceID, w.Service, w.Health)
 		}
 	}
-	if err == nil && r.browsers {
+	if err == nil && r.browsers && !r.calm {
 		return l.collectCookies(ctx)
 	}
 	return err

@@ -32,8 +32,9 @@ func (r results) median(c cell, figure func(measurement) float64) float64 {
 	return median
 }
 
-func rate(m measurement) float64 { return m.rate }
-func cpu(m measurement) float64  { return m.cpu }
+func rate(m measurement) float64   { return m.rate }
+func cpu(m measurement) float64    { return m.cpu }
+func memory(m measurement) float64 { return m.memory }
 
 func (r results) print(rows []row, proxies []proxy) {
 	fmt.Println("| Load | Proxy | Requests/s | Range | CPU per request | p99 | Memory | Sluice's rate ÷ this |")
@@ -49,7 +50,7 @@ func (r results) print(rows []row, proxies []proxy) {
 				ratio = fmt.Sprintf("%.2f", ours/median)
 			}
 			fmt.Printf("| %s | %s | %.0f | %.0f–%.0f | %.1f µs | %.1f ms | %.0f MB | %s |\n", row.name, p.name, median, low, high, r.median(c, cpu),
-				r.median(c, func(m measurement) float64 { return m.p99 }), r.median(c, func(m measurement) float64 { return m.memory }), ratio)
+				r.median(c, func(m measurement) float64 { return m.p99 }), r.median(c, memory), ratio)
 		}
 	}
 	for _, row := range []row{idleServices, manyServices} {

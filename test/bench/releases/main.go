@@ -15,6 +15,8 @@ func main() {
 	services := flag.Int("services", 0, "release this many services at once, in place of timing one")
 	ledger := flag.Int("ledger", 0, "time the reads with this many releases in the ledger and 500 services")
 	aborts := flag.Int("aborts", 100, "how many aborts of one service to time")
+	apps := flag.Bool("features", false, "time routes, replay, logs and workers, on a small app and a large one")
+	long := flag.Duration("soak", 0, "follow the programs' memory through a bake this long")
 	flag.Parse()
 	harness.Main(func(t harness.T) {
 		switch {
@@ -22,6 +24,10 @@ func main() {
 			many(t, *services)
 		case *ledger > 0:
 			large(t, *ledger)
+		case *apps:
+			features(t)
+		case *long > 0:
+			soak(t, *long)
 		default:
 			one(t, *aborts)
 		}

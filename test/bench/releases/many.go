@@ -2,7 +2,9 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -33,10 +35,7 @@ func withServices(t harness.T, n int) *harness.Stack {
 
 func many(t harness.T, n int) {
 	s := withServices(t, n)
-	var loads []*harness.Load
-	for i := range n {
-		loads = append(loads, harness.StartLoad(t, s.URL, 1, "Host", name(i)))
-	}
+	stopUsers := visitInTurn(t, s, n)
 	startAll := func(image, plan string) (ids []string) {
 		for i := range n {
 			started, err := s.API().Start(t.Context(), release.Request{Service: name(i), Image: image, Plan: plan})
@@ -61,10 +60,8 @@ func many(t harness.T, n int) {
 
 	v2, v3 := s.Image("v2"), s.Image("v3")
 	took := repeat(1, func() { awaitAll(startAll(v2, "brief"), release.Ended, release.Promoted) })[0]
-	process, err := procfs.NewProc(s.Sluiced.PID())
-	harness.Must(t, err)
-	stat, err := process.Stat()
-	harness.Must(t, err)
+	t.Logf("all were promoted in %s", took)
+	stat := usage(t, s.Sluiced)
 	ids := startAll(v3, "")
 	awaitAll(ids, release.Baking, "")
 	var stopped timings
@@ -72,15 +69,33 @@ func many(t harness.T, n int) {
 		stopped = append(stopped, timeAbort(t, s, id, "v3", name(i)))
 	}
 	awaitAll(ids, release.Ended, release.RolledBack)
-	var total harness.Tally
-	for _, load := range loads {
-		tally := load.Stop()
-		total.Sent, total.Failed, total.FirstFailure = total.Sent+tally.Sent, total.Failed+tally.Failed, cmp.Or(total.FirstFailure, tally.FirstFailure)
-	}
+	total := stopUsers()
+	process, err := procfs.NewProc(s.Sluiced.PID())
+	harness.Must(t, err)
 	status, err := process.NewStatus()
 	harness.Must(t, err)
 	fmt.Print("\n| Services at once | All promoted in | CPU of sluiced for each | Peak memory of sluiced | Abort, median | Abort, p99 | Failed requests |\n|---:|---:|---:|---:|---:|---:|---:|\n")
 	fmt.Printf("| %d | %s | %.2fs | %d MB | %s | %s | %d of %d |\n", n, took.Round(time.Second/10), stat.CPUTime()/float64(n),
 		status.VmHWM/1e6, stopped.quantile(0.5), stopped.quantile(0.99), total.Failed, total.Sent)
 	harness.Must(t, harness.Unless(total.Failed == 0, "the first to fail was %s", total.FirstFailure))
+}
+
+// visitInTurn sends the same 20 requests a second however many services there are, to each in turn.
+func visitInTurn(t harness.T, s *harness.Stack, services int) (stop func() harness.Tally) {
+	ctx, cancel := context.WithCancel(t.Context())
+	done := make(chan harness.Tally, 1)
+	go func() {
+		var tally harness.Tally
+		for tick := time.Tick(time.Second / 20); ctx.Err() == nil; <-tick {
+			if reply := s.Get("/", "Host", name(tally.Sent%services)); reply.Status != http.StatusOK {
+				tally.Failed, tally.FirstFailure = tally.Failed+1, cmp.Or(tally.FirstFailure, reply.String())
+			}
+			tally.Sent++
+		}
+		done <- tally
+	}()
+	return func() harness.Tally {
+		cancel()
+		return <-done
+	}
 }

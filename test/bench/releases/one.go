@@ -14,7 +14,7 @@ import (
 
 const (
 	// Latency gates only notify, because the benchmark itself starves the containers.
-	gates = "{warmup: 0s, actions: {latency-p50: notify, latency-p95: notify, latency-p99: notify}}"
+	gates = "{warmup: 0s, actions: {latency-p50: notify, latency-p95: notify, latency-p99: notify, latency-routes: notify, replay-latency: notify}}"
 	plans = "{steps: [{percent: 50, bake: 1h}]}\n  brief: {steps: [{percent: 50, bake: 1s}], min_requests: 0, hold: 0s}"
 	bake  = time.Second
 )
@@ -49,9 +49,7 @@ func phases(t harness.T, s *harness.Stack, replicas int) {
 			harness.Must(t, err)
 		}
 		r := s.AwaitOutcome(id, release.Promoted)
-		at := func(kind release.EventKind) time.Time {
-			return r.Events[slices.IndexFunc(r.Events, func(e release.Event) bool { return e.Kind == kind })].At
-		}
+		at := func(kind release.EventKind) time.Time { return eventTime(r, kind) }
 		cleared, traffic := at(release.EventNote), at(release.EventTraffic)
 		for i, d := range []time.Duration{
 			cleared.Sub(began), at(release.EventCanaryStarted).Sub(cleared), traffic.Sub(running[0]), traffic.Sub(slices.MaxFunc(running, time.Time.Compare)),

@@ -101,7 +101,8 @@ func (in *instance) advance(interval time.Duration) (process.Instance, process.L
 	requests := in.poisson(in.rate * interval.Seconds())
 	in.served += requests
 	in.leaked += requests * in.Leak
-	if in.heap += requests * in.Garbage; in.heap > in.collectAt {
+	in.heap += requests * in.Garbage
+	if in.heap > in.collectAt {
 		in.heap = 0
 	}
 	memory := 40*MB + in.leaked + in.heap + in.Cache*(1-math.Exp(-in.served/max(in.CacheRequests, 1))) + MB*in.random.Float64()

@@ -12,7 +12,7 @@ gateway:
     s{{$i}}:
       hosts: [{{$host}}]
       health_path: /healthz
-      replay: {{$.Replay}}
+      {{if $.Replay}}replay: true{{end}}
       instances:
         baseline: {version: v1, url: "http://127.0.0.1:{{$.Baseline}}"}
         {{if not (or $i $.Calm)}}canary: {version: v2, url: "http://127.0.0.1:{{$.Canary}}"}{{end}}
