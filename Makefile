@@ -2,8 +2,9 @@ VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo de
 PREFIX    ?= /usr/local
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST      ?= dist
-# TESTFLAGS=-short samples the fault suite.
+# TESTFLAGS=-short samples the longest suites.
 TESTFLAGS ?=
+SHORT     := $(findstring -short,$(TESTFLAGS))
 
 BUILD  := go build -ldflags='-s -w -X sluice/internal/buildinfo.Version=$(VERSION)'
 # make lint vets everything, and a second pass over the dependencies would take minutes.
@@ -20,7 +21,7 @@ export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
 .PHONY: build programs install images dist demo lint tools clean histories \
 	test test-race test-interop test-engine-29 test-sequences test-faults test-scale test-install \
-	bench bench-field bench-runtimes bench-gates bench-routes bench-gateway bench-releases bench-scale
+	bench bench-field bench-runtimes bench-gates bench-routes bench-gateway bench-releases bench-scale bench-soak
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -61,10 +62,17 @@ lint: $(TOOLS)/golangci-lint $(TOOLS)/workflowcheck
 test: programs
 	$(GOTEST) -parallel=4 ./...
 
-# The race detector needs a C compiler.
-test-race:
-	CGO_ENABLED=1 $(GOTEST) -race ./internal/gateway/... ./internal/proxy/... ./internal/routing/... \
-		./activities ./workflows $(addprefix ./internal/,bake fleet ledger outbox preflight rollout roster server upkeep watch)
+# The race detector needs a C compiler. Much of sluiced runs only in a release, so some end-to-end stories are told
+# with daemons that have it too. TESTFLAGS=-short leaves those out, since they mean compiling the Temporal server again.
+RACE_SAMPLE := GoodIsPromoted|AControlRuns|AQuietService|ANewError|MigrationRunsOnce|ABusyService|ARenamed|BothPromotionModes
+test-race: programs
+	CGO_ENABLED=1 $(GOTEST) -race ./internal/gateway/... ./workflows \
+		$(patsubst %,./internal/%/...,fleet ledger outside/docker preflight rollout server upkeep watch)
+ifeq ($(SHORT),)
+	CGO_ENABLED=1 $(BUILD) -race -o bin/race/ ./cmd/sluiced ./cmd/sluice-gateway
+	cp bin/sluice bin/demoapp bin/race
+	SLUICE_TEST_BIN=$(CURDIR)/bin/race $(GOTEST) -parallel=2 -run='$(RACE_SAMPLE)' ./test/e2e
+endif
 
 test-interop: programs $(TOOLS)/temporal $(TOOLS)/docker-compose-5 $(TOOLS)/h2spec
 	test/packages prometheus prometheus-alertmanager chromium pebble docker-registry docker-compose postgresql mmdebstrap
@@ -72,7 +80,7 @@ test-interop: programs $(TOOLS)/temporal $(TOOLS)/docker-compose-5 $(TOOLS)/h2sp
 
 # The end-to-end and Compose suites on Docker Engine 29 with the containerd store, and Compose 5. It needs root.
 # TESTFLAGS=-short runs only the tests in which the engine or Compose makes most difference.
-ENGINE_SAMPLE := $(if $(findstring -short,$(TESTFLAGS)),-run='AnySequence|TestPull|TestABuild|TestUp|Django|ClonesOf|ClonesKeep')
+ENGINE_SAMPLE := $(if $(SHORT),-run='AnySequence|TestPull|TestABuild|TestUp|Django|ClonesOf|ClonesKeep')
 ON_ENGINE_29 := test/private-engine $(TOOLS)/engine-29
 ENGINE_29 := $(addprefix $(TOOLS)/,docker-compose-5 engine-29/dockerd engine-29/docker-buildx)
 test-engine-29: programs $(ENGINE_29)
@@ -106,17 +114,17 @@ histories: programs $(TOOLS)/temporal
 
 # One at a time, even under -j, since each needs the machine to itself.
 bench:
-	$(MAKE) -j1 bench-field bench-gates bench-routes bench-gateway bench-releases bench-scale
+	$(MAKE) -j1 bench-field bench-runtimes bench-gates bench-routes bench-gateway bench-releases bench-scale bench-soak
 
 # FIELDFLAGS='-stories=cache,leak -repeat=5 -bake=3m' chooses stories, repeats them and shortens the plan.
 bench-field: programs
 	go run ./test/bench/field $(FIELDFLAGS)
 
-# One runtime at a time, in about 20 minutes each: forty services at once starve two cores.
+# Two runtimes at a time, in about 20 minutes each: forty services at once starve two cores.
 bench-runtimes: programs
 	test/packages mmdebstrap
-	status=0; for runtime in jvm node django php; do \
-		go run ./test/bench/field -stories=$$runtime -repeat=10 $(FIELDFLAGS) || status=1; \
+	status=0; for runtimes in jvm,php node,django; do \
+		go run ./test/bench/field -stories=$$runtimes -repeat=10 $(FIELDFLAGS) || status=1; \
 	done; exit $$status
 
 bench-gates:
@@ -132,6 +140,10 @@ bench-gateway: programs $(TOOLS)/caddy
 
 bench-releases: programs
 	go run ./test/bench/releases
+	go run ./test/bench/releases -features
+
+bench-soak: programs
+	go run ./test/bench/releases -soak=2h
 
 bench-scale: programs
 	go run ./test/bench/releases -services=20
