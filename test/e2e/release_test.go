@@ -29,7 +29,7 @@ func TestGoodIsPromotedBadIsRolledBackAndThenRefused(t *testing.T) {
 	assert.Equal(t, v2, s.Inspect(s.Baseline[0], "{{.Config.Image}}"))
 	assert.Contains(t, s.Do("release", "app", v2), "already live")
 
-	load = s.Load(100)
+	load = s.LoadOneAtATime(100)
 	result = s.Release(v3)
 	require.Equal(t, 3, result.Code, result.Output())
 	assert.Contains(t, result.Output(), "errors fired")

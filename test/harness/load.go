@@ -56,7 +56,7 @@ type Tally struct {
 	FirstFailure      string
 }
 
-// Load is steady traffic: GETs and POSTs in turn, sent on time whatever became of earlier ones.
+// Load is steady traffic: GETs and POSTs in turn.
 type Load struct {
 	t    T
 	stop context.CancelFunc
@@ -66,8 +66,17 @@ type Load struct {
 	tally Tally
 }
 
-// StartLoad sends requests to a URL until Stop or the end of the test.
-func StartLoad(t T, url string, perSecond int, headers ...string) *Load {
+// StartLoad sends requests to a URL until Stop or the end of the test. Each is sent on time, whatever became of earlier ones.
+func StartLoad(t T, url string, perSecond int) *Load {
+	return startLoad(t, url, perSecond, (*sync.WaitGroup).Go)
+}
+
+// LoadOneAtATime is Load with each request waiting for the last, so that none is open when a gate fires on another.
+func (s *Stack) LoadOneAtATime(perSecond int) *Load {
+	return startLoad(s.t, s.URL, perSecond, func(_ *sync.WaitGroup, send func()) { send() })
+}
+
+func startLoad(t T, url string, perSecond int, run func(open *sync.WaitGroup, send func())) *Load {
 	ctx, stop := context.WithTimeout(t.Context(), longestLoad)
 	l := &Load{t: t, stop: stop, tally: Tally{Answers: map[string]int{}, Failures: map[string]int{}}}
 	t.Cleanup(func() { l.Stop() })
@@ -84,7 +93,7 @@ func StartLoad(t T, url string, perSecond int, headers ...string) *Load {
 			if n%2 == 1 {
 				method, body = http.MethodPost, "order=1"
 			}
-			l.wg.Go(func() { l.count(method, Fetch(context.WithoutCancel(ctx), method, url, body, headers...)) })
+			run(&l.wg, func() { l.count(method, Fetch(context.WithoutCancel(ctx), method, url, body)) })
 		}
 	})
 	return l
