@@ -66,7 +66,10 @@ func TestAbortRacesTheCommitAndLateCalls(t *testing.T) {
 		r.Do("abort", "app")
 		r.AwaitOutcome(id, release.RolledBack)
 	})
-	harness.Eventually(t, func() error { return harness.Unless(len(r.Canaries()) == 0, "a late call has left a container") })
+	harness.Eventually(t, func() error {
+		left := r.Containers("label=sluice.release=" + id) // the call may be the canary's or the control's
+		return harness.Unless(len(left) == 0, "a late call has left %q", left)
+	})
 	r.settled(id, release.RolledBack, "v1")
 
 	id = r.begin(r.good("v5"))
