@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -86,6 +87,29 @@ func TestADamagedRecordIsMendedFromTheSpareAndReported(t *testing.T) {
 	assert.False(t, r.condition().Lost)
 	r.ok(os.Remove(r.condition().Damaged[0]))
 	assert.Empty(t, r.condition().Damaged)
+}
+
+func TestASpareThatMissedTheLastWriteToACrashStillMendsDamage(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	st, err := store.Open(dir, gateway.Vet)
+	require.NoError(t, err)
+	require.NoError(t, st.Write(map[string][]byte{"shop": []byte(`{"is":"tripped"}`), "cart": []byte(`{"is":"old"}`)}))
+	want := maps.Clone(st.Records())
+	spare, err := os.ReadFile(filepath.Join(dir, spareFile))
+	require.NoError(t, err)
+	require.NoError(t, st.Write(map[string][]byte{"cart": []byte(`{"is":"new"}`)}))
+	require.NoError(t, st.Unlock())
+	main, err := os.ReadFile(filepath.Join(dir, mainFile))
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(filepath.Join(dir, mainFile), replacing("tripped", "trapped")(main), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, spareFile), spare, 0o600))
+
+	st, err = store.Open(dir, gateway.Vet)
+	require.NoError(t, err)
+	assert.Equal(t, want, st.Records())
+	assert.False(t, st.Lost)
+	require.NoError(t, st.Unlock())
 }
 
 func TestARecordLostFromBothCopiesCostsOnlyItsServiceAndEndsItsRelease(t *testing.T) {

@@ -99,6 +99,12 @@ func behind(main, spare contents) bool {
 	return main.stamp.Secret == spare.stamp.Secret && main.stamp.Serial+1 == spare.stamp.Serial && !main.unsealed
 }
 
+// interrupted reports whether the gateway died between the two copies of a write. Nobody was told that the
+// write had been made, so the spare is as good as the main copy.
+func interrupted(main, spare contents) bool {
+	return main.stamp.Secret == spare.stamp.Secret && main.stamp.Serial == spare.stamp.Serial+1 && spare.complete()
+}
+
 // reconcile works out the state from its two copies.
 func reconcile(main, spare contents) (state contents) {
 	switch {
@@ -108,6 +114,8 @@ func reconcile(main, spare contents) (state contents) {
 		state = spare
 	case main.complete():
 		return main
+	case interrupted(main, spare):
+		return spare
 	case spare.missing || spare.stamp.Serial != 0 && spare.stamp.Serial < main.stamp.Serial:
 		state = main
 	case spare.complete():
