@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"sluice/internal/gateway/api"
 	"sluice/internal/outside/docker"
 	"sluice/internal/release"
 )
+
+const digestTimeout = 3 * time.Second
 
 // adopt makes what the baseline runs the live version, when the service is new or someone has replaced
 // all of its containers by hand.
@@ -27,6 +30,7 @@ func (r *Roster) adopt(ctx context.Context, p *Pool) error {
 	if err != nil {
 		return err
 	}
+	found.Digest = cmp.Or(found.Digest, digestOf(ctx, foreign[0]))
 	if err := r.ledger.Adopt(ctx, p.State, found); err != nil {
 		return err
 	}
@@ -38,6 +42,20 @@ func (r *Roster) adopt(ctx context.Context, p *Pool) error {
 	}
 	p.State, err = r.ledger.Service(ctx, p.Name)
 	return err
+}
+
+// digestOf is the reference by which a rollback can pull a container's image after a prune, or "". A registry
+// that does not answer must not keep the container from getting traffic.
+func digestOf(ctx context.Context, c docker.Container) string {
+	ctx, cancel := context.WithTimeout(ctx, digestTimeout)
+	defer cancel()
+	image, err := c.Engine.Image(ctx, c.ImageID())
+	if err != nil {
+		return ""
+	}
+	image.Reference = c.Image()
+	digest, _ := c.Engine.RegistryDigest(ctx, image)
+	return digest
 }
 
 func (r *Roster) reportDrift(ctx context.Context, service string, was, found release.Version) error {
