@@ -23,8 +23,14 @@ func (s Systems) Fetch(ctx context.Context, p roster.Pool, engine *docker.Engine
 	if aside, err := s.fetchAside(ctx, p, engine, before); err != nil || aside.ID != "" {
 		return aside, err
 	}
-	if before.ID != "" && before.ID == p.State.Live.ImageID { // the containerd store would drop it with its last tag
-		if err := engine.Keep(ctx, p.State.Live); err != nil {
+	// The tag means the live version, or one that the owner has pulled for their next "compose up".
+	held, chosen := p.State.Live, before.ID != "" && before.ID == p.State.Live.ImageID
+	if before.ID != "" && !chosen && docker.SameReference(ref, held.Image) && slices.ContainsFunc(p.Own, docker.Container.Composed) {
+		held, chosen = release.Version{Image: ref, ImageID: before.ID}, true
+		defer s.forgetUnlessNeeded(ctx, engine, held)
+	}
+	if chosen { // the containerd store would drop it with its last tag
+		if err := engine.Keep(ctx, held); err != nil {
 			return docker.Fetched{}, err
 		}
 	}
@@ -39,7 +45,7 @@ func (s Systems) Fetch(ctx context.Context, p roster.Pool, engine *docker.Engine
 		return fetched, err
 	}
 	// A pull must not change what the baseline's tag means to Compose: the release may yet be refused.
-	if before.ID == p.State.Live.ImageID && before.ID != fetched.ID {
+	if chosen && before.ID != fetched.ID {
 		if err := engine.Keep(ctx, release.Version{Image: ref, ImageID: fetched.ID}); err != nil {
 			return fetched, err
 		}
@@ -51,6 +57,13 @@ func (s Systems) Fetch(ctx context.Context, p roster.Pool, engine *docker.Engine
 		err = s.Ledger.AddPull(ctx, ledger.Pull{Host: engine.Name, ImageID: fetched.ID, Service: p.Name, Image: ref})
 	}
 	return fetched, err
+}
+
+// forgetUnlessNeeded takes Sluice's tag off content that it held only for a moment. A failure leaves a spare tag, which "sluice forget" removes.
+func (s Systems) forgetUnlessNeeded(ctx context.Context, engine *docker.Engine, v release.Version) {
+	if needed, err := s.neededImages(ctx, ""); err == nil && !needed[v.ImageID] {
+		_ = engine.Forget(ctx, v, false)
+	}
 }
 
 // fetchAside returns the build that the owner last gave a tag, if Sluice has moved the tag since and no pull would find it.

@@ -56,19 +56,31 @@ func TestTheLastChoiceServesAfterAnySequence(t *testing.T) {
 				random := rand.New(rand.NewPCG(seed, uint64(i)))
 				actions := o.actions()
 				random.Shuffle(len(actions), func(a, b int) { actions[a], actions[b] = actions[b], actions[a] })
-				for _, a := range actions {
-					t.Log(a.name)
-					was := o.live
-					a.do()
-					o.awaitVersion(o.live, was)
-					require.Equal(t, o.db, o.inspect("db", "{{.Id}}"), "another service was recreated")
-				}
-				o.up()
-				o.awaitVersion(o.live, o.past...)
-				o.forget(o.repository)
+				o.play(actions...)
 			})
 		}
 	}
+}
+
+func TestPulledVersionsOutlastAFailedReleaseAndAPrune(t *testing.T) {
+	t.Parallel()
+	o := newOwner(newProject(t, composes(t)[0]), layout{pulled: true, moves: true})
+	o.play(action{"choose a version", o.choose}, action{"release, rolled back", o.rolledBack}, action{"up", o.up},
+		action{"prune", o.prune}, action{"rollback", o.rollback})
+}
+
+// play checks what serves after each action, and that nothing of Sluice's is left at the end.
+func (o *owner) play(actions ...action) {
+	for _, a := range actions {
+		o.t.Log(a.name)
+		was := o.live
+		a.do()
+		o.awaitVersion(o.live, was)
+		require.Equal(o.t, o.db, o.inspect("db", "{{.Id}}"), "another service was recreated")
+	}
+	o.up()
+	o.awaitVersion(o.live, o.past...)
+	o.forget(o.repository)
 }
 
 // owner acts on a project, and knows what should come of it.
@@ -241,6 +253,9 @@ func (o *owner) deleteService() {
 	o.write("compose.yaml", "services:\n  db:\n    image: NAME:db\n")
 	o.compose("up", "-d", "--remove-orphans")
 	require.Empty(o.t, o.inspect("web", "{{.Name}}"))
+	if !o.pulled && !o.built && o.Docker("images", "--quiet", o.image) == "" { // the owner has pruned the image that the file named
+		o.image = o.repository + ":" + o.live
+	}
 	o.save()
 	o.compose("up", "-d")
 	o.upped()
